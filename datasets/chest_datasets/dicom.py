@@ -1,0 +1,65 @@
+"""DICOM to the picture that a viewer would show, with bone white."""
+
+import io
+import re
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import pydicom
+from pydicom import pixels as dicom_pixels
+
+from chest_datasets.errors import UnreadableImage
+from chest_datasets.pixels import Frame, Header, check_dimensions, scale_range, to_8_bits
+
+_YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1.0, "": 1.0}
+
+
+def read_dicom(data: bytes) -> Iterator[Frame]:
+    dataset = pydicom.dcmread(io.BytesIO(data))
+    if "PixelData" not in dataset and "FloatPixelData" not in dataset:
+        raise UnreadableImage("a DICOM file with no pixels")
+    count = int(dataset.get("NumberOfFrames") or 1)
+    check_dimensions(dataset.Columns, dataset.Rows, count)
+    header = _header(dataset)
+    for number in range(count):
+        grey = _displayed(dicom_pixels.pixel_array(dataset, index=number), dataset)
+        yield Frame(grey, header, number if count > 1 else None)
+
+
+def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        samples = dicom_pixels.apply_color_lut(samples, dataset)
+    if samples.ndim == 3:
+        return cv2.cvtColor(to_8_bits(samples), cv2.COLOR_RGB2GRAY)
+
+    def shown(stored: np.ndarray) -> np.ndarray:
+        values = dicom_pixels.apply_voi_lut(
+            dicom_pixels.apply_modality_lut(stored, dataset), dataset
+        )
+        if values.dtype != np.uint8:
+            values = scale_range(values.astype(np.float32), values.min(), values.max())
+        inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
+        return 255 - values if inverted else values
+
+    if samples.dtype.kind == "f" or samples.dtype.itemsize > 2:
+        return shown(samples)
+    # Transforming each possible value once is several times faster than each pixel.
+    lowest, highest = int(samples.min()), int(samples.max())
+    table = shown(np.arange(lowest, highest + 1).astype(samples.dtype)[None])[0]
+    return table.take(samples.astype(np.int32) - lowest)
+
+
+def _header(dataset: pydicom.Dataset) -> Header:
+    def text(keyword: str) -> str:
+        return str(dataset.get(keyword) or "").strip()
+
+    age = re.fullmatch(r"(\d+)\s*([DWMY]?)", text("PatientAge").upper())
+    return Header(
+        patient=text("PatientID"),
+        age=int(age[1]) * _YEARS_PER_UNIT[age[2]] if age else None,
+        sex=text("PatientSex"),
+        view=text("ViewPosition"),
+        modality=text("Modality").upper(),
+        body_part=text("BodyPartExamined").upper(),
+    )

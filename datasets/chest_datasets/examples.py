@@ -1,0 +1,61 @@
+"""Labelled images held in memory, as parallel arrays."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from chest_datasets import splits
+from chest_datasets.catalog import Case, Catalog
+from chest_datasets.errors import InputError
+from chest_datasets.scan import Scan, Scanner
+
+
+@dataclass(frozen=True)
+class Examples:
+    image: np.ndarray
+    """(count, size, size) 8-bit grey."""
+    label: np.ndarray
+    """Class names."""
+    patient: np.ndarray
+    """Numbers that stand for patients; never the source's ids."""
+    hash: np.ndarray
+    file: np.ndarray
+    age: np.ndarray
+    sex: np.ndarray
+    view: np.ndarray
+    site: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+    def __getitem__(self, which: np.ndarray | slice) -> "Examples":
+        return Examples(**{field.name: getattr(self, field.name)[which] for field in fields(self)})
+
+
+def read_examples(
+    catalog: Catalog, cases: list[Case], size: int
+) -> tuple[Examples, list[Scan], dict[str, str]]:
+    """The readable images, their facts, and the cause for each file that is not readable."""
+    scanner = Scanner(catalog, size, cases)
+    read = list(scanner)
+    unreadable = dict(sorted((case.file, cause) for case, cause in scanner.unreadable.items()))
+    if not read:
+        raise nothing_readable(catalog, scanner)
+    scans = [scan for scan, _ in read]
+    examples = Examples(
+        image=np.stack([image for _, image in read]),
+        patient=splits.same_person(scans, splits.same_picture(scans)),
+        hash=np.stack([scan.hash for scan in scans]),
+        file=np.array([scan.name for scan in scans]),
+        age=np.array([scan.case.age for scan in scans], np.float32),
+        **{
+            column: np.array([getattr(scan.case, column) for scan in scans])
+            for column in ("label", "sex", "view", "site")
+        },
+    )
+    return examples, scans, unreadable
+
+
+def nothing_readable(catalog: Catalog, scanner: Scanner) -> InputError:
+    case, cause = next(iter(scanner.unreadable.items()))
+    return InputError(f"{catalog.source}: no image is readable; {case.file}: {cause}")

@@ -1,0 +1,63 @@
+"""The one reader: a file's bytes to 8-bit grey frames. The content decides, not the suffix."""
+
+import io
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from chest_datasets.errors import UnreadableImage
+from chest_datasets.pixels import MAX_PIXELS, Frame, check_dimensions, to_8_bits
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+
+
+def read_frames(data: bytes) -> Iterator[Frame]:
+    """Decode JPEG, PNG, TIFF, BMP, WebP or DICOM, one frame at a time.
+
+    >>> _, png = cv2.imencode(".png", np.array([[0, 2048, 4095]], np.uint16))
+    >>> next(read_frames(png.tobytes())).pixels.tolist()
+    [[0, 128, 255]]
+    """
+    if not data:
+        raise UnreadableImage("the file is empty")
+    try:
+        if data[128:132] == b"DICM":
+            from chest_datasets.dicom import read_dicom  # pydicom takes long to import
+
+            yield from read_dicom(data)
+        else:
+            yield from _read_picture(data)
+    except UnreadableImage:
+        raise
+    except UnidentifiedImageError as error:
+        raise UnreadableImage("not a JPEG, PNG, TIFF, BMP, WebP or DICOM image") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImage(f"over the limit of {MAX_PIXELS:,} pixels") from error
+    except Exception as error:  # decoders raise a dozen unrelated types on damaged data
+        raise UnreadableImage(f"cannot be decoded ({' '.join(str(error).split())})") from error
+
+
+def _read_picture(data: bytes) -> Iterator[Frame]:
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        # The later frames of a phone's JPEG are previews, not pictures in their own right.
+        count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        for number in range(count):
+            image.seek(number)
+            check_dimensions(*image.size, count)
+            yield Frame(to_8_bits(_grey(image, data)), number=number if count > 1 else None)
+
+
+def _grey(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:
+    deep = image.mode.startswith(("I", "F"))
+    if not deep and image.tile and ";16" in str(image.tile[0].args) and image.format != "BMP":
+        # Pillow keeps only the high byte of 16-bit colour, which turns 12-bit data black.
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_GRAYSCALE
+        page = (image.tell(), image.tell() + 1)
+        return cv2.imdecodemulti(np.frombuffer(data, np.uint8), flags, range=page)[1][0]
+    image.draft("L", None)  # a colour JPEG already stores its grey picture
+    ImageOps.exif_transpose(image, in_place=True)
+    samples = np.asarray(image if deep or image.mode == "L" else image.convert("L"))
+    white_is_zero = getattr(image, "tag_v2", {}).get(262) == 0
+    return 255 - to_8_bits(samples) if deep and white_is_zero else samples

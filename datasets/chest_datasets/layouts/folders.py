@@ -1,0 +1,55 @@
+"""One folder for each class: ``[split/]class/[patient/]image``."""
+
+import posixpath
+from pathlib import PurePosixPath
+
+from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
+from chest_datasets.errors import InputError
+from chest_datasets.files import Folder, Tree, is_junk, may_be_image
+
+
+def read(tree: Tree) -> Catalog:
+    names = [name for name in tree.names if may_be_image(name)]
+    if not names:
+        raise InputError(f"{tree.path}: holds no images")
+    wrapping = _wrapping(names)
+    cases = [_case(tree, name, PurePosixPath(name).parts[wrapping:-1]) for name in names]
+    if isinstance(tree, Folder):
+        _refuse_empty_classes(tree, cases, wrapping)
+    description = "class folders"
+    if any(case.patient for case in cases):
+        description += ", with a folder for each patient"
+    return Catalog(str(tree.path), "folders", description, tree, cases)
+
+
+def _wrapping(names: list[str]) -> int:
+    """How many outer folders, shared by every image, say nothing about split or class."""
+    shared = PurePosixPath(posixpath.commonpath([posixpath.dirname(name) for name in names])).parts
+    for depth, part in enumerate(shared):
+        if tidy(part) in SPLIT_SPELLINGS:
+            return depth
+    is_a_class = all(name.count("/") == len(shared) for name in names)
+    return max(len(shared) - is_a_class, 0)
+
+
+def _case(tree: Tree, name: str, folders: tuple[str, ...]) -> Case:
+    parts = [tidy(folder) for folder in folders]
+    # Both train/normal and normal/train are common.
+    split = next((part for part in parts[:2] if part in SPLIT_SPELLINGS), "")
+    if split:
+        parts.remove(split)
+    if not parts:
+        raise InputError(
+            f"{tree.path / name}: is in no class folder; expected CLASS/image, "
+            "SPLIT/CLASS/image, or a CSV with the columns file and label"
+        )
+    return Case(name, parts[0], parts[1] if parts[1:] else "", SPLIT_SPELLINGS.get(split, ""))
+
+
+def _refuse_empty_classes(tree: Folder, cases: list[Case], wrapping: int) -> None:
+    root = tree.path.joinpath(*PurePosixPath(cases[0].file).parts[:wrapping])
+    known = {case.label for case in cases} | set(SPLIT_SPELLINGS)
+    splits = [folder for folder in root.iterdir() if tidy(folder.name) in SPLIT_SPELLINGS]
+    for folder in (child for parent in splits or [root] for child in parent.glob("*")):
+        if folder.is_dir() and not is_junk(folder.name) and tidy(folder.name) not in known:
+            raise InputError(f"{folder}: this class folder holds no images; fill it or remove it")

@@ -1,0 +1,55 @@
+"""The paediatric pneumonia set of Kermany et al., from Kaggle or Mendeley Data.
+
+Its traps:
+
+- Kaggle's zip holds the set twice, and Mendeley's version 3 holds retinal scans as well.
+- ``val`` has 16 images and no viral case, so it joins ``train``.
+- ``personN`` is reused across subtypes and splits: a patient is the number and the subtype.
+- Normal images are larger and sharper than the others, which a model can learn instead of disease.
+"""
+
+import re
+from pathlib import PurePosixPath
+
+from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
+from chest_datasets.errors import InputError
+from chest_datasets.files import Tree, may_be_image
+
+CREDIT = (
+    "Kermany, Zhang and Goldbaum (2018), Labeled Optical Coherence Tomography (OCT) and "
+    "Chest X-Ray Images for Classification, Mendeley Data rscbjbr9sj; CC BY 4.0"
+)
+_PATIENT_PATTERNS = {
+    "normal": re.compile(r"(normal2-)?im-\d+(?=-)|normal-\d+(?=-\d)"),
+    "bacterial": re.compile(r"person\d+_bacteria|bacteria-\d+(?=-\d)"),
+    "viral": re.compile(r"person\d+_virus|virus-\d+(?=-\d)"),
+}
+
+
+def _case(name: str) -> Case | None:
+    *folders, file = map(tidy, PurePosixPath(name).parts)
+    split = SPLIT_SPELLINGS.get(folders[-2], "") if len(folders) > 1 else ""
+    for label, pattern in _PATIENT_PATTERNS.items():
+        patient = pattern.match(file)
+        if patient and folders[-1:] == ["normal" if label == "normal" else "pneumonia"]:
+            return Case(name, label, patient[0], "train" if split == "validation" else split)
+    return None
+
+
+def recognise(tree: Tree) -> Catalog | None:
+    names = [name for name in tree.names if may_be_image(name)]
+    names = [name for name in names if "chest_xray/" in name.casefold()] or names
+    parsed = {name: _case(name) for name in names}
+    strangers = [name for name, case in parsed.items() if case is None]
+    folders = {tidy(PurePosixPath(name).parent.name) for name in names}
+    if 2 * len(strangers) >= len(names) or not folders <= {"normal", "pneumonia", ""}:
+        return None
+    if strangers:
+        raise InputError(
+            f"{tree.path / strangers[0]}: this is the Kermany set, whose labels and patients come "
+            f"from file names, but {len(strangers)} names do not fit; move those files out, or "
+            "list all the images in a CSV"
+        )
+    once = {(case.split, PurePosixPath(name).name): case for name, case in parsed.items() if case}
+    description = "the Kermany paediatric pneumonia set"
+    return Catalog(str(tree.path), "kermany", description, tree, list(once.values()), CREDIT)

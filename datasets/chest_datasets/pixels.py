@@ -1,0 +1,76 @@
+"""Decoded samples to 8-bit grey, and 8-bit grey to a model's square."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from chest_datasets.errors import UnreadableImage
+
+MAX_PIXELS = 80_000_000
+MAX_PIXELS_IN_ALL_FRAMES = 1_000_000_000
+RESIZE_RULE = "8-bit grey; the whole frame resized to the square by area averaging, no crop or pad"
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a DICOM file says of its picture. Empty for other formats."""
+
+    patient: str = ""
+    age: float | None = None
+    sex: str = ""
+    view: str = ""
+    modality: str = ""
+    body_part: str = ""
+
+
+@dataclass(frozen=True)
+class Frame:
+    pixels: np.ndarray
+    header: Header = Header()
+    number: int | None = None
+    """Position in a multi-frame file, from 0."""
+
+
+def check_dimensions(width: int, height: int, frames: int = 1) -> None:
+    if width * height > MAX_PIXELS:
+        raise UnreadableImage(f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels")
+    if width * height * frames > MAX_PIXELS_IN_ALL_FRAMES:
+        raise UnreadableImage(
+            f"{frames} frames of {width} x {height} are over the limit of "
+            f"{MAX_PIXELS_IN_ALL_FRAMES:,} pixels a file"
+        )
+
+
+def scale_range(samples: np.ndarray, black: float, white: float) -> np.ndarray:
+    if not np.isfinite([black, white]).all():
+        raise UnreadableImage("the pixels are not finite numbers")
+    gain = 255 / (white - black) if white > black else 0.0
+    return cv2.convertScaleAbs(samples, alpha=gain, beta=-black * gain)
+
+
+def to_8_bits(samples: np.ndarray) -> np.ndarray:
+    """Unsigned data is scaled by the bits it uses, so 12 bits stored in 16 fill 0-255."""
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype.kind == "u" and samples.dtype.itemsize == 2:
+        bits = max(8, int(samples.max()).bit_length())
+        return scale_range(samples.astype(np.uint16, copy=False), 0, 2**bits - 1)
+    return scale_range(samples.astype(np.float32), float(samples.min()), float(samples.max()))
+
+
+def area_weights(source: int, target: int) -> np.ndarray:
+    """The (target, source) matrix that averages each target pixel's share of a line."""
+    edges = np.arange(target + 1) * source / target
+    cells = np.arange(source)
+    overlap = np.minimum(edges[1:, None], cells + 1) - np.maximum(edges[:-1, None], cells)
+    return (overlap.clip(min=0) * target / source).astype(np.float32)
+
+
+def resize(pixels: np.ndarray, size: int) -> np.ndarray:
+    height, width = pixels.shape
+    if (height > size > width) or (width > size > height):
+        # OpenCV stops averaging on both axes as soon as one of them grows.
+        smaller = (min(width, size), min(height, size))
+        pixels = cv2.resize(pixels, smaller, interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, (size, size), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,77 @@
+"""CSV files as people save them: any common separator, a title above the header, empty rows."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Collection, Mapping
+
+from chest_datasets.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_LINES_BEFORE_HEADER = 20
+
+Row = tuple[int, dict[str, str]]
+
+
+class NoHeader(InputError):
+    """The table is about something else."""
+
+
+def read_rows(
+    data: bytes, where: str, spellings: Mapping[str, Collection[str]], required: Collection[str]
+) -> list[Row]:
+    """Each row's line number and its cells by column.
+
+    ``spellings`` lists, for each column wanted, the headings that mean it: lower case, letters
+    and digits only. A column that the table lacks is empty in every row.
+    """
+    try:
+        text = data.decode("utf-8-sig")
+        for separator in _SEPARATORS:
+            stream = io.StringIO(text, newline=None)
+            reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+            for header in itertools.islice(reader, _LINES_BEFORE_HEADER):
+                found = _find_columns(header, spellings)
+                if all(found[column] for column in required):
+                    lines = [(reader.line_num, cells) for cells in reader]
+                    return _rows(lines, header, found, where)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{where}: is not UTF-8 text; save it as 'CSV UTF-8'") from error
+    except csv.Error as error:
+        raise InputError(f"{where}: is not a CSV table ({error})") from error
+    raise NoHeader(f"{where}: found no header row with the columns {' and '.join(required)}")
+
+
+def _find_columns(
+    header: list[str], spellings: Mapping[str, Collection[str]]
+) -> dict[str, list[int]]:
+    keys = [re.sub(r"[\W_]", "", heading.casefold()) for heading in header]
+    return {
+        column: [i for i, key in enumerate(keys) if key == column]
+        or [i for i, key in enumerate(keys) if key in accepted]
+        for column, accepted in spellings.items()
+    }
+
+
+def _rows(
+    lines: list[tuple[int, list[str]]], header: list[str], found: dict[str, list[int]], where: str
+) -> list[Row]:
+    for column, places in found.items():
+        if len(places) > 1:
+            rivals = " and ".join(repr(header[place]) for place in places)
+            raise InputError(f"{where}: {rivals} could each be the {column}; name one {column!r}")
+    rows = []
+    for number, cells in lines:
+        if any("\n" in cells[at[0]].strip() for at in found.values() if at and at[0] < len(cells)):
+            raise InputError(f"{where}, line {number}: a cell spans lines; is a quote left open?")
+        if cells == header or not any(cell.strip() for cell in cells):
+            continue
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise InputError(
+                f"{where}, line {number}: {len(cells)} cells under {len(header)} headings; "
+                "quote any value that holds the separator"
+            )
+        padded = [cell.strip() for cell in cells] + [""] * len(header)
+        rows.append((number, {name: padded[at[0]] if at else "" for name, at in found.items()}))
+    return rows
