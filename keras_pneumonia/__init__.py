@@ -1,0 +1,3 @@
+"""Chest images to a deployable model and an honest report. Research software, not a device."""
+
+__version__ = "0.1.0"

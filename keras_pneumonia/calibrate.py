@@ -1,0 +1,97 @@
+"""Refit a model's threshold, calibration and scope to a site's labelled images. No training."""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+from chest_datasets.errors import InputError
+from keras_pneumonia import cli
+from keras_pneumonia.console import say
+from keras_pneumonia.runs import DEFAULT_RUN_DIR, Outcome, new_run
+
+LEAST_ON_EACH_SIDE = 10
+
+
+def calibrate(
+    data: str | Path,
+    out: str | Path,
+    model: str | Path | None = None,
+    *,
+    healthy: str | None = None,
+    sensitivity: float | None = None,
+    prevalence: float | None = None,
+    run_dir: str | Path = DEFAULT_RUN_DIR,
+) -> Outcome:
+    """Write the next version in ``out``. A test split is kept out of the fit, for the report."""
+    import numpy as np
+
+    from chest_datasets.sources import open_source
+    from keras_pneumonia.evaluation import notes
+    from keras_pneumonia.evaluation.scored import label_indices
+    from keras_pneumonia.evaluation.unseen import healthy_class, read_unseen, seen_hashes
+    from keras_pneumonia.exporting.versions import check_destination
+    from keras_pneumonia.runtime.folder import KERAS, REPORT, open_folder
+
+    cli.check_shares(sensitivity=sensitivity, prevalence=prevalence)
+    folder, catalog = open_folder(model), open_source(data)
+    healthy = healthy_class(catalog, folder, healthy)
+    check_destination(Path(out))
+    unseen = read_unseen(catalog, catalog.cases, folder)
+    examples, is_test = unseen.examples, unseen.split == "test"
+    usable = ~np.isin(examples.patient, examples.patient[is_test]) & ~unseen.refused_by_header
+    site = examples[usable]
+    labels = label_indices(site.label, healthy, folder.classes)
+    counts = int(np.sum(labels == 0)), int(np.sum(labels != 0))
+    if min(counts) < LEAST_ON_EACH_SIDE:
+        raise InputError(
+            f"{catalog.source}: has {counts[0]} healthy and {counts[1]} diseased images that are "
+            "new to the model, outside the test split and within its DICOM header limits; "
+            f"calibrating needs {LEAST_ON_EACH_SIDE} of each, and about 100 in all is better"
+        )
+    say(f"Found {catalog.description}; calibrating {folder.name} on {len(site):,} images.")
+
+    from keras_pneumonia.exporting.release import Assessment, fit_point, release, threshold_rule
+    from keras_pneumonia.models import answer
+
+    members, scope, old = answer.unwrap(answer.load(folder.checked(KERAS)))
+    point = fit_point(members, scope, site.image, labels, sensitivity)
+    if not set(range(1, len(folder.classes))) <= set(labels):
+        # Without an example of each disease, the site cannot say how to tell them apart.
+        point = dataclasses.replace(
+            point, subtype_slope=old.subtype_slope, subtype_intercepts=old.subtype_intercepts
+        )
+    if is_test.any():
+        assessment = Assessment(examples[is_test], healthy, "Test split", unseen.notes, prevalence)
+    else:
+        remarks = [notes.FITTED_HERE, *unseen.notes]
+        assessment = Assessment(site, healthy, "Calibration images", remarks, prevalence)
+    synthetic = catalog.synthetic or folder.card["data"]["synthetic"]
+    card = folder.card | {
+        "threshold_rule": threshold_rule(sensitivity, f"{len(site):,} images of a new site"),
+        "calibrated_from": folder.card["sha256"][KERAS],
+        "data": folder.card["data"] | {"synthetic": synthetic},
+    }
+    run = new_run(run_dir, "calibrate")
+    released = release(
+        answer.wrap(members, scope, point),
+        card,
+        check_images=site.image,
+        seen=np.concatenate([seen_hashes(folder), site.hash]),
+        assessment=assessment,
+        out=Path(out),
+        run_folder=run,
+    )
+    files = [released.path, released.path / REPORT, run / "review.html"]
+    return Outcome(released.path, released.card["metrics"], files, unseen.unreadable)
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = cli.parser_for("calibrate", __doc__, "data!", "model", "healthy", "run-dir")
+    parser.add_argument("--out", required=True, metavar="DIR", help="parent of the new version")
+    cli.add_sensitivity(parser)
+    cli.add_prevalence(parser)
+    return cli.run(parser, lambda **options: cli.show(calibrate(**options)), argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,83 @@
+"""Fit the operating point to labelled logits. Label 0 is healthy."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax, logit, logsumexp
+
+from keras_pneumonia.operating_point import OperatingPoint
+
+UNKNOWN_DISEASE = -1
+"""The label of a diseased image whose disease is none of the model's classes."""
+
+_MOST_REFERRED = 0.10
+_ERRORS_TO_REFER = 0.9
+_NARROWEST_BAND = 0.5
+_MOST_REFUSED = 0.003
+_STRAYS = 3
+
+
+def fit_operating_point(
+    logits: np.ndarray, scope_logits: np.ndarray, labels: np.ndarray, sensitivity: float | None
+) -> OperatingPoint:
+    diseased = labels != 0
+    log_odds = logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
+    binary = np.column_stack([np.zeros_like(log_odds), log_odds])
+    slope, (_, intercept) = _scale(binary, diseased.astype(int))
+    subtype_slope, subtype_intercepts = _scale(logits[labels > 0, 1:], labels[labels > 0] - 1)
+    calibrated = slope * log_odds + intercept
+    cut = _cut(calibrated, diseased, sensitivity)
+    band = _band(np.abs(calibrated - cut), wrong=(calibrated >= cut) != diseased)
+    return OperatingPoint(
+        slope=slope,
+        intercept=intercept,
+        subtype_slope=subtype_slope,
+        subtype_intercepts=subtype_intercepts,
+        threshold=float(expit(cut)),
+        uncertain_between=expit([cut - band, cut + band]).tolist(),
+        scope_margins=_scope_margins(scope_logits),
+    )
+
+
+def _scale(logits: np.ndarray, labels: np.ndarray) -> tuple[float, list[float]]:
+    """Platt scaling for any number of classes: one slope, and an intercept for each."""
+    classes = logits.shape[1]
+    counts = np.bincount(labels, minlength=classes)
+    if classes == 1 or not counts.all():
+        return 1.0, [0.0] * classes
+    # Platt's soft targets keep the slope finite when validation is separated perfectly.
+    doubt = (1 / (counts + 2))[labels, None]
+    targets = np.where(np.eye(classes, dtype=bool)[labels], 1 - doubt, doubt / (classes - 1))
+
+    def loss(parameters: np.ndarray) -> float:
+        scaled = parameters[0] * logits.astype(float) + np.r_[0, parameters[1:]]
+        return float(-(targets * log_softmax(scaled, axis=1)).sum(axis=1).mean())
+
+    bounds = [(1e-3, None)] + [(None, None)] * (classes - 1)
+    found = minimize(loss, np.eye(classes)[0], bounds=bounds, tol=1e-12).x
+    return float(found[0]), [0.0, *found[1:].tolist()]
+
+
+def _cut(log_odds: np.ndarray, diseased: np.ndarray, sensitivity: float | None) -> float:
+    if sensitivity is None:
+        # For calibrated scores, sensitivity + specificity peaks where the score is the prevalence.
+        # That is far steadier than the peak of one sample's ROC curve.
+        return float(logit(diseased.mean()))
+    ranked = np.sort(log_odds[diseased])[::-1]
+    last_caught = ranked[int(np.ceil(sensitivity * len(ranked) - 1e-9)) - 1]
+    return float(last_caught - 1e-3)
+
+
+def _band(distance: np.ndarray, wrong: np.ndarray) -> float:
+    """Half the width of the ``uncertain`` band, in log-odds."""
+    needed = np.quantile(distance[wrong], _ERRORS_TO_REFER) if wrong.any() else 0.0
+    return float(max(min(needed, np.quantile(distance, _MOST_REFERRED)), _NARROWEST_BAND))
+
+
+def _scope_margins(scope_logits: np.ndarray) -> list[float]:
+    """The network's own boundary, moved only as far as in-scope images need.
+
+    A few strays, such as one sideways film, must not switch a check off.
+    """
+    excess = np.sort(scope_logits[:, 1:] - scope_logits[:, :1], axis=0)[::-1]
+    allowed = min(max(round(_MOST_REFUSED * len(excess)), _STRAYS), len(excess) - 1)
+    return [max(float(margin) + 1e-3, 0.0) for margin in excess[allowed]]

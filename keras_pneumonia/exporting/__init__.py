@@ -1,0 +1,1 @@
+"""SavedModel, TFLite and ONNX, and the check that they agree with Keras."""

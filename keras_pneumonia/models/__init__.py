@@ -1,0 +1,1 @@
+"""Networks, their recipes, and the wrapper that turns pixels into an answer."""

@@ -1,0 +1,1 @@
+"""One module for each registry entry. Each defines ``ENTRY``."""

@@ -1,0 +1,1 @@
+"""tf.data: prepared splits to augmented batches."""

@@ -1,0 +1,34 @@
+"""One epoch of shuffled, augmented, weighted batches."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from keras_pneumonia.pipeline.augment import Augmentation, augment
+
+_SHUFFLE_BUFFER = 4096
+
+
+def epoch_batches(
+    examples: tf.data.Dataset,
+    *,
+    class_weights: Sequence[float],
+    augmentation: Augmentation,
+    batch_size: int,
+    steps: int,
+    seed: int,
+) -> tf.data.Dataset:
+    """(images, one-hot labels, weights). They depend on ``seed`` alone, so a run can resume."""
+    weights = tf.constant(class_weights, tf.float32)
+
+    def finish(step: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        images, labels = batch
+        return (
+            augment(images, tf.stack([tf.constant(seed, tf.int64), step]), augmentation),
+            tf.one_hot(labels, len(class_weights)),
+            tf.gather(weights, labels),
+        )
+
+    shuffled = examples.shuffle(_SHUFFLE_BUFFER, seed=seed).repeat()
+    batches = shuffled.batch(batch_size, drop_remainder=True).take(steps)
+    return batches.enumerate().map(finish).prefetch(2)

@@ -1,0 +1,56 @@
+"""Run folders: the place for whatever must not travel with a model."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from keras_pneumonia.console import say
+
+DEFAULT_RUN_DIR = "runs"
+_CHECKPOINTS = "checkpoints"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What ``train``, ``calibrate`` and ``evaluate`` return."""
+
+    model: Path
+    metrics: dict[str, Any]
+    files: list[Path]
+    unreadable: dict[str, str]
+
+
+def new_run(run_dir: str | Path, kind: str) -> Path:
+    """A fresh folder that only its owner can read, since it will hold patient images."""
+    Path(run_dir).mkdir(parents=True, exist_ok=True)
+    prefix = f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-"
+    return Path(run_dir) / Path(tempfile.mkdtemp(prefix=prefix, dir=run_dir)).name
+
+
+@contextlib.contextmanager
+def training_run(run_dir: str | Path, settings_hash: str, resume: bool) -> Iterator[Path]:
+    """Yields a locked checkpoint folder inside a run folder, and empties it on success."""
+    kind = f"train-{settings_hash}"
+    unfinished = sorted(Path(run_dir).glob(f"{kind}-*/{_CHECKPOINTS}/*.npz"), reverse=True)
+    with contextlib.ExitStack() as held:
+        for checkpoint in unfinished if resume else []:
+            folder = checkpoint.parent
+            with contextlib.suppress(Timeout):  # that run is still going
+                held.enter_context(FileLock(folder / "lock", timeout=0))
+                say(f"Resuming {folder.parent}.")
+                break
+        else:
+            if resume:
+                say(f"No unfinished run in {run_dir} has this data and recipe; starting anew.")
+            folder = new_run(run_dir, kind) / _CHECKPOINTS
+            folder.mkdir()
+            held.enter_context(FileLock(folder / "lock"))
+        yield folder
+        for checkpoint in folder.glob("*.npz"):
+            checkpoint.unlink()

@@ -1,0 +1,1 @@
+"""Load a model folder and answer. Never imports TensorFlow."""
