@@ -7,7 +7,7 @@ import sys
 from keras_pneumonia import __doc__ as about
 from keras_pneumonia import __version__
 
-COMMANDS = ("train", "predict", "evaluate", "calibrate", "export", "audit")
+COMMANDS = ("train", "predict", "evaluate", "calibrate", "export", "audit", "app")
 
 
 def main() -> int:

@@ -96,16 +96,16 @@ def _libraries_silenced() -> Iterator[None]:
 
 
 def run(
-    parser: argparse.ArgumentParser, command: Callable[..., int], argv: list[str] | None
+    parser: argparse.ArgumentParser, command: Callable[..., int | None], argv: list[str] | None
 ) -> int:
     options = vars(parser.parse_args(argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.get("KERAS_PNEUMONIA_DEBUG"):
-        return command(**options)
+        return command(**options) or 0
     with _libraries_silenced():
         try:
-            return command(**options)
+            return command(**options) or 0
         except BrokenPipeError:  # the reader, such as head, has had enough
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             return 0

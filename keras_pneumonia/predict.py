@@ -6,14 +6,11 @@ import json as json_module
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from keras_pneumonia import cli
 from keras_pneumonia.console import printable, say
+from keras_pneumonia.runtime.answers import Answer
 from keras_pneumonia.spreadsheet import csv_rows
-
-if TYPE_CHECKING:
-    from keras_pneumonia.runtime.predictor import Answer
 
 _CSV_COLUMNS = ["file", "frame", "model", "status", "label", "positive", "score", "reason"]
 
@@ -22,7 +19,8 @@ def predict(
     paths: str | Path | Iterable[str | Path],
     model: str | Path | None = None,
     heatmaps: str | Path | None = None,
-) -> Iterator["Answer"]:
+    server: str | None = None,
+) -> Iterator[Answer]:
     """One answer for each image, in input order. An unreadable file gets an ``error`` answer.
 
     >>> [answer.status for answer in predict("missing.png")]
@@ -30,7 +28,7 @@ def predict(
     """
     from keras_pneumonia.runtime.predictor import Predictor
 
-    return Predictor(model, heatmaps).answer_paths(
+    return Predictor(model, heatmaps, server).answer_paths(
         [paths] if isinstance(paths, str | Path) else paths
     )
 
@@ -43,16 +41,17 @@ def _command(
     paths: list[str],
     model: str | None = None,
     heatmaps: str | None = None,
+    server: str | None = None,
     json: bool = False,
     csv: Path | None = None,
 ) -> int:
     from keras_pneumonia.runtime.predictor import Predictor
 
-    predictor = Predictor(model, heatmaps)
-    answers, classes = predictor.answer_paths(paths), predictor.folder.classes
+    predictor = Predictor(model, heatmaps, server)
+    answers, classes = predictor.answer_paths(paths), predictor.model.contract["classes"]
     width = max(map(len, ["label", *classes]))
     columns = _CSV_COLUMNS
-    if predictor.folder.card["data"]["synthetic"]:
+    if predictor.model.contract["synthetic"]:
         columns = [*columns, "synthetic"]
         say("This model was trained on synthetic phantoms. It says nothing about real patients.")
     header = [*columns, *(f"p_{name}" for name in classes)]
@@ -89,6 +88,9 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     parser.add_argument("--csv", type=_csv_path, metavar="FILE", help="also write a CSV file")
     parser.add_argument("--heatmaps", metavar="DIR", help="write Grad-CAM overlays here")
+    parser.add_argument(
+        "--server", metavar="URL", help="ask TensorFlow Serving: http://HOST:PORT/v1/models/NAME"
+    )
     return cli.run(parser, _command, argv)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from chest_datasets.catalog import Catalog
 from chest_datasets.errors import InputError, UnreadableImage
-from chest_datasets.files import map_in_order, read_file
+from chest_datasets.files import image_files, map_in_order, read_file
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import RESIZE_RULE, resize
 from keras_pneumonia.console import say, say_unreadable
@@ -25,7 +25,6 @@ from keras_pneumonia.pipeline.outliers import REASONS
 from keras_pneumonia.pipeline.prepared import Prepared, prepare
 from keras_pneumonia.runs import Outcome, training_run
 from keras_pneumonia.runtime.folder import REPORT
-from keras_pneumonia.runtime.predictor import image_files
 from keras_pneumonia.training import tasks
 from keras_pneumonia.training.fit import Fitted, fit
 from keras_pneumonia.training.precision import best_policy

@@ -10,7 +10,7 @@ import pydicom
 from pydicom import pixels as dicom_pixels
 
 from chest_datasets.errors import UnreadableImage
-from chest_datasets.pixels import Frame, Header, check_dimensions, scale_range, to_8_bits
+from chest_datasets.pixels import Frame, Header, check_dimensions, stretch, to_8_bits
 
 _YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1.0, "": 1.0}
 
@@ -38,7 +38,7 @@ def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
             dicom_pixels.apply_modality_lut(stored, dataset), dataset
         )
         if values.dtype != np.uint8:
-            values = scale_range(values.astype(np.float32), values.min(), values.max())
+            values = stretch(values)
         inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
         return 255 - values if inverted else values
 

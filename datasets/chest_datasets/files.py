@@ -1,5 +1,6 @@
 """A folder or a zip archive, seen as a list of named files."""
 
+import itertools
 import os
 import zipfile
 import zlib
@@ -46,6 +47,21 @@ def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from walk(path, (*ancestors, here))
         else:
             yield path
+
+
+def image_files(paths: Iterable[str | Path]) -> Iterator[Path]:
+    """Files as given, and the images below each folder. An empty folder is refused at once."""
+    groups: list[Iterable[Path]] = []
+    for path in map(Path, paths):
+        if not os.path.isdir(path):
+            groups.append([path])
+            continue
+        files = (file for file in walk(path) if may_be_image(file.name))
+        first = next(files, None)
+        if first is None:
+            raise InputError(f"{path}: this folder holds no images")
+        groups.append(itertools.chain([first], files))
+    return itertools.chain.from_iterable(groups)
 
 
 def _check_size(size: int) -> None:

@@ -42,7 +42,12 @@ def check_dimensions(width: int, height: int, frames: int = 1) -> None:
         )
 
 
-def scale_range(samples: np.ndarray, black: float, white: float) -> np.ndarray:
+def stretch(samples: np.ndarray) -> np.ndarray:
+    """The darkest sample to 0 and the brightest to 255."""
+    return _scale(samples.astype(np.float32), float(samples.min()), float(samples.max()))
+
+
+def _scale(samples: np.ndarray, black: float, white: float) -> np.ndarray:
     if not np.isfinite([black, white]).all():
         raise UnreadableImage("the pixels are not finite numbers")
     gain = 255 / (white - black) if white > black else 0.0
@@ -55,8 +60,8 @@ def to_8_bits(samples: np.ndarray) -> np.ndarray:
         return samples
     if samples.dtype.kind == "u" and samples.dtype.itemsize == 2:
         bits = max(8, int(samples.max()).bit_length())
-        return scale_range(samples.astype(np.uint16, copy=False), 0, 2**bits - 1)
-    return scale_range(samples.astype(np.float32), float(samples.min()), float(samples.max()))
+        return _scale(samples.astype(np.uint16, copy=False), 0, 2**bits - 1)
+    return stretch(samples)
 
 
 def area_weights(source: int, target: int) -> np.ndarray:

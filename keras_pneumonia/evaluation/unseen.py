@@ -11,7 +11,7 @@ from chest_datasets.hashes import near_pairs
 from keras_pneumonia.console import say_unreadable
 from keras_pneumonia.evaluation import notes
 from keras_pneumonia.runtime.folder import SEEN, ModelFolder
-from keras_pneumonia.runtime.predictor import header_objection
+from keras_pneumonia.runtime.headers import header_objection
 
 
 @dataclass(frozen=True)

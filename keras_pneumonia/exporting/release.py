@@ -80,8 +80,8 @@ def release(
         say("Exporting, and comparing each format with the Keras model.")
         exporter = Exporter(model, card, check_images)
         card["agreement"] = {
-            "savedmodel": exporter.saved_model(path),
             "tflite": exporter.tflite(path),
+            "savedmodel": exporter.saved_model(path),
             "onnx": exporter.onnx(path),
         }
         answer.save(model, path / files.KERAS)

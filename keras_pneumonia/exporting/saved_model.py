@@ -1,11 +1,14 @@
 """The SavedModel, for TensorFlow Serving."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_pneumonia.exporting import warm_up
 from keras_pneumonia.exporting.graph import (
     Tensors,
     answer_function,
@@ -14,7 +17,13 @@ from keras_pneumonia.exporting.graph import (
     raw_outputs,
 )
 from keras_pneumonia.operating_point import STATUSES
-from keras_pneumonia.runtime.lite import DEFAULT_SIGNATURE, RAW_SIGNATURE, Outputs
+from keras_pneumonia.runtime.lite import (
+    CONTRACT_SIGNATURE,
+    DEFAULT_SIGNATURE,
+    PIXELS_SIGNATURE,
+    RAW_SIGNATURE,
+    Outputs,
+)
 
 
 def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
@@ -37,7 +46,7 @@ def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
     return tf.cast(tf.round(tf.image.resize(grey, (size, size), "area")), tf.uint8)
 
 
-def write(model: keras.Model, folder: Path, classes: list[str], reasons: list[str]) -> None:
+def write(model: keras.Model, folder: Path, contract: dict[str, Any]) -> None:
     answer = answer_function(model)
     size = model.input_shape[1]
 
@@ -48,9 +57,9 @@ def write(model: keras.Model, folder: Path, classes: list[str], reasons: list[st
         return {
             "probabilities": outputs["probabilities"],
             "score": outputs["score"],
-            "label": tf.gather(["", *classes], outputs["label"] + 1),
+            "label": tf.gather(["", *contract["classes"]], outputs["label"] + 1),
             "status": tf.gather(STATUSES, outputs["status"]),
-            "reason": tf.gather(["", *reasons], outputs["reason"] + 1),
+            "reason": tf.gather(["", *contract["scope"]["reasons"]], outputs["reason"] + 1),
         }
 
     # tf.saved_model.save would write variables that the server's loader cannot find.
@@ -59,9 +68,15 @@ def write(model: keras.Model, folder: Path, classes: list[str], reasons: list[st
     spec = [pixels_spec(model, None)]
     files = [tf.TensorSpec([None], tf.string, name="image_bytes")]
     archive.add_endpoint(DEFAULT_SIGNATURE, from_files, files)
-    archive.add_endpoint("pixels", lambda pixels: default_outputs(answer(pixels)), spec)
+    archive.add_endpoint(PIXELS_SIGNATURE, lambda pixels: default_outputs(answer(pixels)), spec)
     archive.add_endpoint(RAW_SIGNATURE, lambda pixels: raw_outputs(answer(pixels)), spec)
+    archive.add_endpoint(
+        CONTRACT_SIGNATURE,
+        lambda rows: {"contract": tf.fill(tf.shape(rows), json.dumps(contract))},
+        [tf.TensorSpec([None], tf.int32, name="rows")],
+    )
     archive.write_out(str(folder), verbose=False)
+    warm_up.write(folder, size)
 
 
 def run(folder: Path, inputs: np.ndarray, signature: str) -> Outputs:

@@ -14,7 +14,7 @@ from keras_pneumonia.exporting.graph import raw_outputs
 from keras_pneumonia.models.answer import unblanked
 from keras_pneumonia.pipeline.outliers import make_outliers
 from keras_pneumonia.pipeline.shifts import shifted
-from keras_pneumonia.runtime.folder import ONNX, PRECISIONS, TFLITE
+from keras_pneumonia.runtime.folder import ONNX, PRECISIONS, TFLITE, checksum, contract
 from keras_pneumonia.runtime.lite import RAW_SIGNATURE, LiteModel, Outputs
 from keras_pneumonia.training.fit import run_in_batches
 
@@ -43,7 +43,7 @@ class Exporter:
     """Exports of one model, each checked on ``images`` and on some that it must refuse."""
 
     def __init__(self, model: keras.Model, card: dict[str, Any], images: np.ndarray) -> None:
-        self._model, self._card = model, card
+        self._model, self._contract = model, contract(card)
         outliers = make_outliers(images, _OUTLIERS, seed=0)[0]
         self._images = np.concatenate([images[:_MOST_IMAGES], outliers])
         # Ranges come from altered images, so that agreement is not measured on its own samples.
@@ -51,8 +51,9 @@ class Exporter:
         self._expected = run_in_batches(unblanked(model), self._images)
 
     def saved_model(self, folder: Path) -> Agreement:
-        card = self._card
-        saved_model.write(self._model, folder, card["classes"], card["scope"]["reasons"])
+        """``folder`` already holds the TFLite file, whose checksum names the model."""
+        named = self._contract | {"sha256": checksum(folder / TFLITE)}
+        saved_model.write(self._model, folder, named)
         found = saved_model.run(folder, self._images[..., None], RAW_SIGNATURE)
         files = [folder / "saved_model.pb", *folder.glob("variables/*")]
         return self._exact("the SavedModel", found, files)
@@ -64,10 +65,7 @@ class Exporter:
 
     def tflite(self, folder: Path, precisions: Sequence[str] = PRECISIONS) -> Agreement:
         """Keeps the first precision at which enough decisions agree."""
-        facts = ("format_version", "classes", "input", "threshold", "scope", "statuses")
-        metadata = {key: self._card[key] for key in facts}
-        metadata["synthetic"] = self._card["data"]["synthetic"]
-        converter = tflite.Converter(self._model, metadata)
+        converter = tflite.Converter(self._model, self._contract)
         for precision in precisions:
             content = converter.convert(precision, self._samples)
             lite = LiteModel(content, RAW_SIGNATURE)

@@ -16,6 +16,8 @@ from keras_pneumonia.operating_point import BLANK, STATUSES, OperatingPoint
 _DECISION = "decision"
 SCOPE = "scope"
 _MEMBER = "member_"
+_NEARLY_REFUSED = 1.0
+"""An image this many logits or fewer from being refused is marked uncertain."""
 
 
 @register
@@ -39,9 +41,11 @@ class Decision(keras.layers.Layer):
         shares = _softmax(subtype_logits) * score[:, None]
 
         excess = scope_logits[:, 1:] - scope_logits[:, :1] - ops.array(point.scope_margins)
-        refused = ops.max(excess, axis=1) > 0
+        strangeness = ops.max(excess, axis=1)
+        refused = strangeness > 0
         low, high = point.uncertain_between
-        uncertain = ops.cast(ops.logical_and(score > low, score < high), "int32")
+        close_call = ops.logical_and(score > low, score < high)
+        uncertain = ops.cast(ops.logical_or(close_call, strangeness > -_NEARLY_REFUSED), "int32")
         return {
             "probabilities": ops.concatenate([1 - score[:, None], shares], axis=1),
             "score": score,

@@ -37,3 +37,12 @@ class AreaResize(keras.layers.Layer):
         for _ in range(2):
             x = ops.transpose(ops.matmul(x, weights), (0, 2, 1))
         return ops.expand_dims(x, 3)
+
+
+def pad_last_stride(x: keras.KerasTensor) -> keras.KerasTensor:
+    """Padding for a trunk's last 3 x 3 convolution of stride 2, to use with ``valid``.
+
+    ``same`` pads only below and to the right. Doing the opposite once, at the coarsest step,
+    centres each cell on its share of the image; otherwise heat maps sit half a cell off.
+    """
+    return keras.layers.ZeroPadding2D(1)(x)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
+from huggingface_hub.errors import HfHubHTTPError
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
@@ -21,7 +22,7 @@ def read_checkpoint(source: str) -> dict[str, np.ndarray]:
         return load_file(
             cached if isinstance(cached, str) else huggingface_hub.hf_hub_download(source, _FILE)
         )
-    except (OSError, ValueError, SafetensorError, huggingface_hub.errors.HfHubHTTPError) as error:
+    except (OSError, ValueError, SafetensorError, HfHubHTTPError) as error:
         raise InputError(
             f"cannot get the pretrained weights {source!r} ({str(error).splitlines()[0]}). Pass "
             f"--weights with a folder that holds {_FILE}, or train from scratch with --model tiny"

@@ -18,7 +18,7 @@ REPORT = "report.html"
 PRECISIONS = ("int8", "int8-weights", "float16", "float32")
 """Of the TFLite file, smallest and fastest first."""
 
-_REQUIRED_IN_CARD = ("classes", "input", "scope", "data", "sha256", "threshold")
+_REQUIRED_IN_CARD = ("classes", "input", "scope", "data", "sha256", "statuses", "threshold")
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,7 @@ class ModelFolder:
 
     @property
     def name(self) -> str:
-        """Folder, version and the start of the TFLite file's checksum."""
-        return f"{self.path.parent.name}/{self.path.name}@{self.card['sha256'][TFLITE][:8]}"
+        return model_name(self.path.parent.name, self.path.name, self.card["sha256"][TFLITE])
 
     @property
     def classes(self) -> list[str]:
@@ -47,6 +46,16 @@ class ModelFolder:
         if checksum(path) != self.card["sha256"].get(name):
             raise InputError(f"{path}: is damaged; its checksum differs from the one in {CARD}")
         return path
+
+
+def model_name(name: str, version: str, tflite_checksum: str) -> str:
+    return f"{name}/{version}@{tflite_checksum[:8]}"
+
+
+def contract(card: dict[str, Any]) -> dict[str, Any]:
+    """The part of a card that a client needs to read the outputs. Exports carry it inside."""
+    keys = ("format_version", "classes", "input", "threshold", "scope", "statuses")
+    return {key: card[key] for key in keys} | {"synthetic": card["data"]["synthetic"]}
 
 
 def checksum(path: Path) -> str:

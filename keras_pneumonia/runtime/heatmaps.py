@@ -16,7 +16,9 @@ _OPACITY = 0.6
 def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
     """A BGR picture the size of ``pixels``. Where ``heat`` is 0 the film is left as it is."""
     height, width = pixels.shape
-    heat = cv2.resize(heat, (width, height), interpolation=cv2.INTER_CUBIC).clip(0, 1)
+    heat = cv2.resize(heat.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC).clip(
+        0, 1
+    )
     colour = cv2.applyColorMap(cv2.convertScaleAbs(heat, alpha=200), cv2.COLORMAP_INFERNO)
     opacity = _OPACITY * heat
     return cv2.blendLinear(colour, cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR), opacity, 1 - opacity)

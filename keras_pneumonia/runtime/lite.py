@@ -9,6 +9,8 @@ from chest_datasets.files import map_in_order
 
 DEFAULT_SIGNATURE = "serving_default"
 RAW_SIGNATURE = "raw"
+PIXELS_SIGNATURE = "pixels"
+CONTRACT_SIGNATURE = "contract"
 
 Outputs = dict[str, np.ndarray]
 

@@ -12,6 +12,7 @@ from chest_datasets.pixels import resize
 from keras_pneumonia.models.answer import SCOPE
 from keras_pneumonia.pipeline.outliers import REASONS, make_outliers
 from keras_pneumonia.pipeline.prepared import Prepared
+from keras_pneumonia.pipeline.restyle import restyled
 from keras_pneumonia.pipeline.shifts import shifted
 from keras_pneumonia.training.fit import Task, run_in_batches, weighted_loss
 
@@ -69,7 +70,8 @@ def scope_task(
     if refuse is not None:
         # The last files are held out: in name order, one patient's images lie together.
         cut = max(1, round(0.9 * len(refuse)))
-        taught.append((_repeated(refuse[:cut], max(cut, len(films) // 2)), 1 + len(REASONS)))
+        films, others = restyled(films, _repeated(refuse[:cut], max(cut, len(films) // 2)), seed)
+        taught = [(films, 0), (others, 1 + len(REASONS))]
         checked.append((refuse[min(cut, len(refuse) - 1) :][:500], 1 + len(REASONS)))
     for turn, (parts, count) in enumerate([(taught, len(films)), (checked, len(held_out))]):
         outliers, reasons = make_outliers(

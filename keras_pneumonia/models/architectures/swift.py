@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from keras_pneumonia.models.layers import pad_last_stride
 from keras_pneumonia.models.recipe import NetworkRecipe, Recipe
 from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.pipeline.augment import Augmentation
@@ -21,13 +22,13 @@ def build(
     """Layers are named after the timm checkpoint's keys, with ``-`` for ``.``."""
 
     def conv(
-        name: str, stage: int, kernel: int, stride: int = 1, relu: bool = False
+        name: str, stage: int, kernel: int, stride: int = 1, relu: bool = False, pad: bool = True
     ) -> layers.Layer:
         return layers.Conv2D(
             64 * 2 ** max(stage - 1, 0),
             kernel,
             stride,
-            padding="same",
+            padding="same" if pad else "valid",
             activation="relu" if relu else None,
             trainable=stage > frozen_stages,
             name=name,
@@ -38,7 +39,9 @@ def build(
         for block in range(count):
             name = f"layer{stage}-{block}"
             stride = 2 if block == 0 and stage > 1 else 1
-            residual = conv(f"{name}-conv1", stage, 3, stride, relu=True)(x)
+            is_last_stride = stride > 1 and stage == len(blocks)
+            residual = pad_last_stride(x) if is_last_stride else x
+            residual = conv(f"{name}-conv1", stage, 3, stride, True, not is_last_stride)(residual)
             residual = conv(f"{name}-conv2", stage, 3)(residual)
             if stride > 1:
                 x = conv(f"{name}-downsample-0", stage, 1, stride)(x)

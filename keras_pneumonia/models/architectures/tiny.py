@@ -1,26 +1,23 @@
 """A few small convolutions, trained from scratch. For ``demo`` and tests; it downloads nothing."""
 
-from collections.abc import Sequence
+import functools
 
 import keras
 from keras import layers
 
+from keras_pneumonia.models.layers import pad_last_stride
 from keras_pneumonia.models.recipe import NetworkRecipe, Recipe
 from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.pipeline.augment import Augmentation
 
 
-def build(x: keras.KerasTensor, widths: Sequence[int] = (16, 32, 48, 48)) -> keras.KerasTensor:
-    for depth, width in enumerate(widths):
-        x = layers.Conv2D(
-            width,
-            3 if depth else 5,
-            strides=2 if depth < 3 else 1,
-            padding="same",
-            activation="relu",
-            kernel_initializer="he_normal",
-        )(x)
-    return x
+def build(x: keras.KerasTensor, width: int = 16, last_kernel: int = 1) -> keras.KerasTensor:
+    """A wider ``last_kernel`` sees more of the image at once, and blurs the heat map."""
+    conv = functools.partial(layers.Conv2D, activation="relu", kernel_initializer="he_normal")
+    x = conv(width, 5, 2, "same")(x)
+    x = conv(2 * width, 3, 2, "same")(x)
+    x = conv(3 * width, 3, 2, "valid")(pad_last_stride(x))
+    return conv(3 * width, last_kernel, 1, "same")(x)
 
 
 _MILD = Augmentation(field_of_view=(0.85, 1.15), stretch=0.1, sharpness=0.5, local_contrast=0.3)
@@ -36,6 +33,7 @@ ENTRY = Entry(
         augmentation=_MILD,
         scope=NetworkRecipe(
             model="tiny",
+            options={"last_kernel": 3},
             image_size=32,
             epochs=2,
             min_epoch_steps=400,

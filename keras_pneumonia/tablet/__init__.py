@@ -1,0 +1,1 @@
+"""The page that runs a model's TFLite file in a browser."""
