@@ -31,4 +31,9 @@ def epoch_batches(
 
     shuffled = examples.shuffle(_SHUFFLE_BUFFER, seed=seed).repeat()
     batches = shuffled.batch(batch_size, drop_remainder=True).take(steps)
-    return batches.enumerate().map(finish).prefetch(2)
+    # With these on, about every second epoch on a CPU ran the whole training step on one core.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.inject_prefetch = False
+    options.experimental_optimization.map_parallelization = False
+    return batches.enumerate().map(finish).prefetch(2).with_options(options)
