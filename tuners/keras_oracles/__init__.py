@@ -1,0 +1,1 @@
+"""Swarm and zeroth-order searches: Oracles in ``oracles``, plain NumPy in ``searches``."""

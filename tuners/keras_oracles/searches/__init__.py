@@ -1,0 +1,1 @@
+"""One module for each algorithm. None of them imports KerasTuner."""
