@@ -10,6 +10,7 @@ from keras_pneumonia.console import say
 from keras_pneumonia.runs import DEFAULT_RUN_DIR, Outcome, new_run
 
 LEAST_ON_EACH_SIDE = 10
+_SCOPE_TO_KEEP = 0.8
 
 
 def calibrate(
@@ -52,13 +53,26 @@ def calibrate(
 
     from keras_pneumonia.exporting.release import Assessment, fit_point, release, threshold_rule
     from keras_pneumonia.models import answer
+    from keras_pneumonia.pipeline.outliers import make_outliers
+    from keras_pneumonia.training.fit import run_in_batches
 
-    members, scope, old = answer.unwrap(answer.load(folder.checked(KERAS)))
+    original = answer.load(folder.checked(KERAS))
+    members, scope, old = answer.unwrap(original)
     point = fit_point(members, scope, site.image, labels, sensitivity)
     if not set(range(1, len(folder.classes))) <= set(labels):
         # Without an example of each disease, the site cannot say how to tell them apart.
         point = dataclasses.replace(
             point, subtype_slope=old.subtype_slope, subtype_intercepts=old.subtype_intercepts
+        )
+    calibrated = answer.wrap(members, scope, point)
+    strangers = make_outliers(site.image, 200, seed=0)[0]
+    before, after = (
+        np.mean(run_in_batches(one, strangers)["reason"] >= 0) for one in (original, calibrated)
+    )
+    if after < _SCOPE_TO_KEEP * before:
+        raise InputError(
+            f"{catalog.source}: these images are so unlike the model's own that accepting them "
+            f"would let through {1 - after:.0%} of noise, text and turned films; train a new model"
         )
     if is_test.any():
         assessment = Assessment(examples[is_test], healthy, "Test split", unseen.notes, prevalence)
@@ -73,7 +87,7 @@ def calibrate(
     }
     run = new_run(run_dir, "calibrate")
     released = release(
-        answer.wrap(members, scope, point),
+        calibrated,
         card,
         check_images=site.image,
         seen=np.concatenate([seen_hashes(folder), site.hash]),

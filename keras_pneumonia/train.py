@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from chest_datasets.catalog import tidy
 from chest_datasets.errors import InputError
 from keras_pneumonia import cli
 from keras_pneumonia.config import read_config
@@ -47,7 +48,7 @@ def train(
     from keras_pneumonia.models.registry import recipe_for
     from keras_pneumonia.workflow import Job, run_job
 
-    name = model or changes.get("model") or ("tiny" if catalog.synthetic else "swift")
+    name = tidy(str(model or changes.get("model") or ("tiny" if catalog.synthetic else "swift")))
     job = Job(
         catalog=catalog,
         recipe=recipe_for(name, changes, str(config) if from_file else "the options"),

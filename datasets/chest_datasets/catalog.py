@@ -1,5 +1,6 @@
 """What a source holds: which files, with which labels, before any pixel is read."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,8 +19,9 @@ _HEALTHY_NAMES = {
 
 
 def tidy(name: str) -> str:
-    """One spelling for names that differ only in letter case or spacing."""
-    return " ".join(name.casefold().split())
+    """One spelling for names that differ only in letter case, spacing or Unicode form."""
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("\0", " ")
+    return " ".join(plain.split())
 
 
 @dataclass(frozen=True)

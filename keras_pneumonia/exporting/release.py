@@ -21,6 +21,7 @@ from keras_pneumonia.exporting.verified import Exporter
 from keras_pneumonia.exporting.versions import Staging
 from keras_pneumonia.models import answer
 from keras_pneumonia.operating_point import STATUSES, OperatingPoint
+from keras_pneumonia.pipeline.borders import trimmed
 from keras_pneumonia.runtime import folder as files
 from keras_pneumonia.training.fit import run_in_batches
 from keras_pneumonia.training.tasks import resized
@@ -46,6 +47,7 @@ def fit_point(
     labels: np.ndarray,
     sensitivity: float | None,
 ) -> OperatingPoint:
+    images = trimmed(images)
     logits = np.mean([run_in_batches(member, images).mean(axis=(1, 2)) for member in members], 0)
     scope_logits = run_in_batches(scope, resized(images, scope.input_shape[1]))
     return fit_operating_point(logits, scope_logits, labels, sensitivity)

@@ -73,14 +73,19 @@ class Converter:
 def _int8_trunks(converter: tf.lite.TFLiteConverter, samples: np.ndarray) -> bytes:
     """Quantising the rest would distort the calibration, and divide by zero on a blank image."""
     (graph,) = flatbuffer_utils.read_model_from_bytearray(bytearray(converter.convert())).subgraphs
-    names = [graph.tensors[i].name.decode() for op in graph.operators for i in op.outputs]
+    kept_in_float = []
+    for operator in graph.operators:
+        source, result = graph.tensors[operator.inputs[0]], graph.tensors[operator.outputs[0]]
+        # A trunk's first convolution too: that halves the error, and is no slower.
+        if f"/{TRUNK}".encode() not in result.name or list(source.shape[3:]) == [1]:
+            kept_in_float.append(result.name.decode())
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([image[None, ..., None]] for image in samples)
     debugger = tf.lite.experimental.QuantizationDebugger(
         converter=converter,
         debug_dataset=converter.representative_dataset,
         debug_options=tf.lite.experimental.QuantizationDebugOptions(
-            denylisted_nodes=[name for name in names if f"/{TRUNK}" not in name]
+            denylisted_nodes=kept_in_float, denylisted_ops=["MAX_POOL_2D"]
         ),
     )
     return bytes(debugger.get_nondebug_quantized_model())

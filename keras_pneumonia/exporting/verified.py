@@ -47,7 +47,7 @@ class Exporter:
         outliers = make_outliers(images, _OUTLIERS, seed=0)[0]
         self._images = np.concatenate([images[:_MOST_IMAGES], outliers])
         # Ranges come from altered images, so that agreement is not measured on its own samples.
-        self._samples = np.concatenate([shifted(images[:100]), make_outliers(images, 30, 1)[0]])
+        self._samples = shifted(images[:100])
         self._expected = run_in_batches(unblanked(model), self._images)
 
     def saved_model(self, folder: Path) -> Agreement:

@@ -12,6 +12,7 @@ from keras import ops
 from keras_pneumonia.models.layers import AreaResize, register
 from keras_pneumonia.models.network import CLASS_MAPS
 from keras_pneumonia.operating_point import BLANK, STATUSES, OperatingPoint
+from keras_pneumonia.pipeline import borders
 
 _DECISION = "decision"
 SCOPE = "scope"
@@ -31,7 +32,7 @@ class Decision(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "point": dataclasses.asdict(self.point)}
 
-    def call(self, member_maps: list[Any], scope_logits: Any) -> dict[str, Any]:
+    def call(self, member_maps: list[Any], scope_logits: Any, frame_width: Any) -> dict[str, Any]:
         point = self.point
         logits = ops.mean(sum(member_maps) / len(member_maps), axis=(1, 2))
         log_odds = ops.logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
@@ -52,7 +53,7 @@ class Decision(keras.layers.Layer):
             "label": ops.where(score >= point.threshold, disease, 0),
             "status": ops.where(refused, STATUSES.index("out_of_scope"), uncertain),
             "reason": ops.where(refused, _argmax(excess), BLANK),
-            **_heatmaps(member_maps, score),
+            **_heatmaps(member_maps, score, frame_width),
         }
 
 
@@ -68,12 +69,13 @@ def _softmax(logits: Any) -> Any:
     return ops.softmax(logits) if logits.shape[-1] > 1 else ops.ones_like(logits)
 
 
-def _heatmaps(member_maps: list[Any], score: Any) -> dict[str, Any]:
+def _heatmaps(member_maps: list[Any], score: Any, frame_width: Any) -> dict[str, Any]:
     """Grad-CAM of the log-odds of disease, scaled so that a member's peak is the score."""
     heatmaps = []
     for maps in member_maps:
         shares = _softmax(ops.mean(maps[..., 1:], axis=(1, 2)))[:, None, None]
         evidence = ops.relu(ops.sum(maps[..., 1:] * shares, axis=3) - maps[..., 0])
+        evidence = borders.untrim(evidence, frame_width)
         peak = ops.max(evidence, axis=(1, 2), keepdims=True)
         heatmaps.append(evidence / (peak + 1e-6) * score[:, None, None])
     mean = sum(heatmaps) / len(heatmaps)
@@ -98,9 +100,13 @@ class BlankRefused(keras.layers.Layer):
 
 
 @register
-class ToFloat(keras.layers.Layer):
-    def call(self, pixels: Any) -> Any:
-        return ops.cast(pixels, "float32")
+class TrimFrame(keras.layers.Layer):
+    """8-bit pixels to float grey levels without their frame, and the frame's width."""
+
+    def call(self, pixels: Any) -> tuple[Any, Any]:
+        grey = ops.cast(pixels, "float32")
+        width = borders.frame_width(grey)
+        return borders.trim(grey, width), width
 
 
 def class_maps_of(network: keras.Model, index: int) -> keras.Model:
@@ -112,10 +118,10 @@ def _decide(
     members: Sequence[keras.Model], scope: keras.Model, point: OperatingPoint
 ) -> tuple[keras.KerasTensor, dict[str, keras.KerasTensor]]:
     pixels = keras.Input(members[0].input_shape[1:], dtype="uint8", name="pixels")
-    grey = ToFloat()(pixels)
+    grey, frame_width = TrimFrame()(pixels)
     scope_logits = scope(AreaResize(scope.input_shape[1])(grey))
     decision = Decision(dataclasses.asdict(point), name=_DECISION)
-    return pixels, decision([member(grey) for member in members], scope_logits)
+    return pixels, decision([member(grey) for member in members], scope_logits, frame_width)
 
 
 def wrap(members: Sequence[keras.Model], scope: keras.Model, point: OperatingPoint) -> keras.Model:

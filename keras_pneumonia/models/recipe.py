@@ -1,10 +1,20 @@
 """Recipes: everything that decides how a network is built and trained, as plain data."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+)
 
 from keras_pneumonia.pipeline.augment import Augmentation
+
+_DicomCode = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 
 
 class _Settings(BaseModel):
@@ -33,8 +43,8 @@ class HeaderLimits(_Settings):
     """What a DICOM header may say. An empty field, here or in the header, refuses nothing."""
 
     max_age: int | None = None
-    modalities: list[str] = []
-    body_parts: list[str] = []
+    modalities: list[_DicomCode] = []
+    body_parts: list[_DicomCode] = []
 
 
 class Recipe(NetworkRecipe):

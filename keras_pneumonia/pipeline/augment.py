@@ -28,7 +28,7 @@ class Augmentation(BaseModel):
 
 
 def augment(images: tf.Tensor, seed: tf.Tensor, settings: Augmentation) -> tf.Tensor:
-    """(batch, size, size, 1) 8-bit grey to float grey levels. The same seed repeats the result."""
+    """(batch, size, size, 1) grey levels, changed at random. The same seed repeats the result."""
     noise_seed, *seeds = tf.unstack(tf.random.split(seed, 24))
 
     def uniform(low: float, high: float) -> tf.Tensor:

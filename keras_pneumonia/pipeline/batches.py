@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from keras_pneumonia.pipeline.augment import Augmentation, augment
+from keras_pneumonia.pipeline.borders import frame_width, trim
 
 _SHUFFLE_BUFFER = 4096
 
@@ -22,7 +23,8 @@ def epoch_batches(
     weights = tf.constant(class_weights, tf.float32)
 
     def finish(step: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
-        images, labels = batch
+        images, labels = tf.cast(batch[0], tf.float32), batch[1]
+        images = trim(images, frame_width(images))
         return (
             augment(images, tf.stack([tf.constant(seed, tf.int64), step]), augmentation),
             tf.one_hot(labels, len(class_weights)),

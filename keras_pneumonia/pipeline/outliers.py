@@ -88,6 +88,19 @@ def _scrambled(film: np.ndarray, random: Random) -> np.ndarray:
     return resize(np.block([mixed[row * tiles : (row + 1) * tiles] for row in range(tiles)]), size)
 
 
+def _ruined(film: np.ndarray, random: Random) -> np.ndarray:
+    """A real film with too little left to judge: a thumbnail, drowned in noise, or half covered."""
+    size, damage = len(film), random.integers(3)
+    if damage == 0:
+        small = resize(film, max(2, round(size * random.uniform(0.04, 0.15))))
+        return cv2.resize(small, (size, size), interpolation=int(random.integers(3)))
+    if damage == 1:
+        noise = random.normal(0, random.uniform(1, 3) * film.std(), film.shape)
+        return (film + noise).clip(0, 255).astype(np.uint8)
+    covered = np.broadcast_to(np.arange(size) < size * random.uniform(0.5, 0.8), film.shape)
+    return np.where(_any_way_up(covered, random), _blank(film, random), film)
+
+
 def _wrapped(film: np.ndarray, random: Random) -> np.ndarray:
     """A film bent into a disc, like a cross-section of the body."""
     size = len(film)
@@ -117,7 +130,7 @@ def _limb(film: np.ndarray, random: Random) -> np.ndarray:
 _MAKERS: dict[str, list[Callable[[np.ndarray, Random], np.ndarray]]] = {
     "the image is not of the kind that the model was trained on": [
         *(_blank, _noise, _text, _limb, _scrambled),
-        *(_shapes, _fragment, _wrapped) * 2,
+        *(_shapes, _fragment, _wrapped, _ruined) * 2,
     ],
     "the image looks inverted (black and white swapped)": [_inverted],
     "the image looks sideways or upside down": [_turned],

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from chest_datasets.pixels import resize
 from keras_pneumonia.models.answer import SCOPE
+from keras_pneumonia.pipeline.borders import trimmed
 from keras_pneumonia.pipeline.outliers import REASONS, make_outliers
 from keras_pneumonia.pipeline.prepared import Prepared
 from keras_pneumonia.pipeline.restyle import restyled
@@ -42,11 +43,13 @@ def diagnosis_task(name: str, data: Prepared, validation: Validation) -> Task:
     counts = np.array(data.class_counts)
     weights = (counts.mean() / counts).tolist()
     labels = validation.labels[:_EPOCH_VALIDATION_LIMIT]
+    sets = {"validation": validation.images, "hard": validation.hard_images}
+    sets = {kind: trimmed(images[: len(labels)]) for kind, images in sets.items()}
 
     def validate(network: keras.Model) -> dict[str, float]:
         figures = {}
-        for kind, images in (("validation", validation.images), ("hard", validation.hard_images)):
-            logits = run_in_batches(network, images[: len(labels)])
+        for kind, images in sets.items():
+            logits = run_in_batches(network, images)
             figures[f"{kind}_loss"] = weighted_loss(logits, labels, weights)
             health = np.nan_to_num(log_softmax(logits.astype(float), axis=1)[:, 0])
             figures[f"{kind}_auc"] = float(roc_auc_score(labels == 0, health))
@@ -80,6 +83,7 @@ def scope_task(
         parts.append((outliers, 1 + reasons))
     images, labels = _labelled(taught, size)
     check_images, check_labels = _labelled(checked, size)
+    check_images = trimmed(check_images)
     order = np.random.default_rng(seed).permutation(len(labels))
     examples = tf.data.Dataset.from_tensor_slices((images[order, ..., None], labels[order]))
     weights = [1.0] * (labels.max() + 1)

@@ -7,6 +7,8 @@ from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
 from chest_datasets.errors import InputError
 from chest_datasets.files import Folder, Tree, is_junk, may_be_image
 
+_NOT_A_PATIENT = ("images", "image", "imgs", "img")
+
 
 def read(tree: Tree) -> Catalog:
     names = [name for name in tree.names if may_be_image(name)]
@@ -43,7 +45,8 @@ def _case(tree: Tree, name: str, folders: tuple[str, ...]) -> Case:
             f"{tree.path / name}: is in no class folder; expected CLASS/image, "
             "SPLIT/CLASS/image, or a CSV with the columns file and label"
         )
-    return Case(name, parts[0], parts[1] if parts[1:] else "", SPLIT_SPELLINGS.get(split, ""))
+    patient = next((part for part in parts[1:] if part not in _NOT_A_PATIENT), "")
+    return Case(name, parts[0], patient, SPLIT_SPELLINGS.get(split, ""))
 
 
 def _refuse_empty_classes(tree: Folder, cases: list[Case], wrapping: int) -> None:

@@ -85,7 +85,7 @@ def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
             raise InputError(f"the {column} is missing")
     if known["split"] and known["split"] not in SPLIT_SPELLINGS:
         raise InputError(f"the split is {row['split']!r}; expected train, validation or test")
-    age = re.fullmatch(r"(\d+(?:[.,]\d*)?) ?(?:y|yrs?|years?)?", known["age"])
+    age = re.fullmatch(r"(\d*[.,]?\d+(?:e[+-]?\d{1,2})?) ?(?:y|yrs?|years?)?", known["age"])
     if known["age"] and not age:
         raise InputError(f"the age is {row['age']!r}; expected a number of years")
     return Case(
@@ -101,6 +101,8 @@ def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
 
 
 def _plain_number(cell: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0; all three must stay one patient or class."""
+    """Spreadsheets turn 007 into 7 or 7.0, and 1007 into 1,007: still one patient or class."""
+    if re.fullmatch(r"[1-9]\d{0,2}([ ,.]\d{3})+", cell):
+        return re.sub(r"\D", "", cell)
     number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)
     return number[1] if number else cell

@@ -77,6 +77,23 @@ class Search(ABC):
         return points, (yield points) if len(points) else np.empty(0)
 
 
+class Swarm(Search):
+    """A search that moves a population, one iteration after another."""
+
+    def __init__(self, problem: Problem, population: int = 10) -> None:
+        at_least(4, population=population)
+        self.population = population
+        super().__init__(problem)
+
+    def steps(self) -> Steps[None]:
+        self.points, self.scores = yield from self.evaluate(self.first_points(self.population))
+        while True:
+            yield from self.iterate()
+
+    @abstractmethod
+    def iterate(self) -> Steps[None]: ...
+
+
 def at_least(minimum: int, **options: int) -> None:
     for name, value in options.items():
         if value < minimum:

@@ -2,28 +2,19 @@
 
 import numpy as np
 
-from keras_oracles.searches.base import Problem, Search, Steps, at_least
+from keras_oracles.searches.base import Steps, Swarm
 
 
-class MRFO(Search):
+class MRFO(Swarm):
     """Each phase moves the whole population from where it stood, so a phase runs in parallel.
 
+    >>> from keras_oracles.searches.base import Problem
     >>> search = MRFO(Problem(dimensions=2, budget=200))
     >>> while search.spent < 200:
     ...     search.tell(((search.ask() - 0.3) ** 2).sum(axis=1))
     >>> search.best.round(1).tolist()
     [0.3, 0.3]
     """
-
-    def __init__(self, problem: Problem, population: int = 10) -> None:
-        at_least(2, population=population)
-        self.population = population
-        super().__init__(problem)
-
-    def steps(self) -> Steps[None]:
-        self.points, self.scores = yield from self.evaluate(self.first_points(self.population))
-        while True:
-            yield from self.iterate()
 
     def iterate(self) -> Steps[None]:
         yield from self.keep_improvements(self._chain_or_cyclone())

@@ -2,21 +2,11 @@
 
 import numpy as np
 
-from keras_oracles.searches.base import Problem, Search, Steps, at_least
+from keras_oracles.searches.base import Steps, Swarm
 
 
-class WSA(Search):
+class WSA(Swarm):
     """In each territory the worst strider mates; if no better, feeds; if still no better, dies."""
-
-    def __init__(self, problem: Problem, population: int = 10) -> None:
-        at_least(4, population=population)
-        self.population = population
-        super().__init__(problem)
-
-    def steps(self) -> Steps[None]:
-        self.points, self.scores = yield from self.evaluate(self.first_points(self.population))
-        while True:
-            yield from self.iterate()
 
     def mating_step(self, count: int) -> np.ndarray:
         """Multiples of the distance to the territory's best."""

@@ -1,0 +1,56 @@
+"""Cut a plain frame from around a picture. Left on, a 5% frame shifts scores towards disease.
+
+Training and every export share these functions. A picture with no frame passes unchanged.
+"""
+
+from typing import Any
+
+import numpy as np
+from keras import ops
+
+_FLAT_WITHIN_GREY_LEVELS = 3
+_WIDEST = 0.25
+
+
+def frame_width(pixels: Any) -> Any:
+    """For (batch, size, size, 1) grey levels: the share of the side that is frame on all sides."""
+    size = pixels.shape[1]
+    line = np.minimum(np.arange(size), np.arange(size)[::-1])
+    ring = np.minimum(line[:, None], line).astype(np.float32)[..., None]
+    differs = ops.abs(pixels - pixels[:, :1, :1]) > _FLAT_WITHIN_GREY_LEVELS
+    rings = ops.min(ops.where(differs, ring, float(size)), axis=(1, 2, 3))
+    # The next ring is part frame too.
+    return ops.minimum((rings + ops.minimum(rings, 1.0)) / size, _WIDEST)
+
+
+def trim(pixels: Any, width: Any) -> Any:
+    """Enlarge what is inside the frame to the whole square, bicubically."""
+    distance = _distances(pixels.shape[1], 1 - 2 * width)
+    near = (1.25 * distance - 2.25) * distance * distance + 1
+    far = -0.75 * ops.relu(distance - 1) * ops.square(ops.relu(2 - distance))
+    return _resample(pixels[..., 0], ops.where(distance < 1, near, far))[..., None]
+
+
+def untrim(maps: Any, width: Any) -> Any:
+    """Shrink (batch, cells, cells) maps back into the frame, which gets zeros."""
+    return _resample(maps, ops.relu(1 - _distances(maps.shape[1], 1 / (1 - 2 * width))))
+
+
+def trimmed(images: np.ndarray) -> np.ndarray:
+    """``trim`` for (count, size, size) 8-bit images."""
+    result = images.copy()
+    for start in range(0, len(images), 256):
+        pixels = ops.cast(images[start : start + 256, ..., None], "float32")
+        cut = np.asarray(trim(pixels, frame_width(pixels)))
+        result[start : start + 256] = cut[..., 0].round().clip(0, 255)
+    return result
+
+
+def _distances(size: int, scale: Any) -> Any:
+    """(batch, target, source): how far each source pixel is from where a target pixel samples."""
+    centred = np.arange(size, dtype=np.float32) - (size - 1) / 2
+    return ops.abs(scale[:, None, None] * centred[None, :, None] - centred[None, None])
+
+
+def _resample(x: Any, weights: Any) -> Any:
+    return ops.matmul(ops.matmul(weights, x), ops.transpose(weights, (0, 2, 1)))

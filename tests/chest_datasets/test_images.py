@@ -1,0 +1,161 @@
+import io
+import struct
+import zipfile
+import zlib
+
+import cv2
+import numpy as np
+import pydicom
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from pydicom import uid
+
+from chest_datasets.errors import UnreadableImage
+from chest_datasets.images import read_frames
+from chest_datasets.pixels import area_weights, resize
+from helpers import dicom, encoded, film
+
+PICTURE = cv2.normalize(film("bacterial")[:, 10:110], None, 0, 255, cv2.NORM_MINMAX)
+BITS_12 = np.round(PICTURE / 255 * 4095).astype(np.uint16)
+BITS_16 = PICTURE.astype(np.uint16) * 257
+
+
+def turned_with_exif(format):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # show it turned clockwise
+    return encoded(np.rot90(PICTURE), format, exif=exif, quality=98 if format == "JPEG" else 0)
+
+
+SAME_PICTURE = {
+    "png": lambda: encoded(PICTURE),
+    "png 16": lambda: encoded(BITS_16),
+    "png 12 in 16": lambda: encoded(BITS_12),
+    "png rgb 12 in 16": lambda: cv2.imencode(".png", np.dstack([BITS_12] * 3))[1].tobytes(),
+    "png rgb": lambda: encoded(PICTURE, mode="RGB"),
+    "png rgba": lambda: encoded(PICTURE, mode="RGBA"),
+    "png palette": lambda: encoded(Image.fromarray(PICTURE).convert("RGB").quantize(256)),
+    "png exif": lambda: turned_with_exif("PNG"),
+    "tiff": lambda: encoded(PICTURE, "TIFF", compression="tiff_lzw"),
+    "tiff 12 in 16": lambda: encoded(BITS_12, "TIFF"),
+    "tiff rgb 12 in 16": lambda: cv2.imencode(".tif", np.dstack([BITS_12] * 3))[1].tobytes(),
+    "tiff white is zero": lambda: encoded(65535 - BITS_16, "TIFF", tiffinfo={262: 0}),
+    "tiff float": lambda: encoded(PICTURE.astype(np.float32) / 255, "TIFF"),
+    "jpeg progressive": lambda: encoded(PICTURE, "JPEG", quality=98, progressive=True),
+    "jpeg rgb": lambda: encoded(PICTURE, "JPEG", "RGB", quality=98),
+    "jpeg cmyk": lambda: encoded(PICTURE, "JPEG", "CMYK", quality=98),
+    "jpeg exif": lambda: turned_with_exif("JPEG"),
+    "bmp": lambda: encoded(PICTURE, "BMP"),
+    "webp": lambda: encoded(PICTURE, "WEBP", lossless=True),
+    "dicom": lambda: dicom(PICTURE),
+    "dicom rgb": lambda: dicom(np.dstack([PICTURE] * 3), "RGB"),
+    "dicom monochrome1": lambda: dicom(4095 - BITS_12, "MONOCHROME1", 12),
+    "dicom monochrome1 inverse": lambda: dicom(
+        255 - PICTURE, "MONOCHROME1", PresentationLUTShape="INVERSE"
+    ),
+    "dicom signed": lambda: dicom((BITS_16.astype(int) - 32768).astype(np.int16)),
+    "dicom rescaled": lambda: dicom(4095 - BITS_12, RescaleSlope=-2, RescaleIntercept=9000),
+    "dicom windowed": lambda: dicom(
+        np.where(PICTURE == 255, 9000, BITS_12 + 1000), WindowCenter=3048, WindowWidth=4096
+    ),
+    "dicom blank window": lambda: dicom(BITS_12, WindowCenter="", WindowWidth=""),
+    "dicom rle": lambda: dicom(BITS_16, syntax=uid.RLELossless),
+    "dicom jpeg-ls": lambda: dicom(BITS_12, bits=12, syntax=uid.JPEGLSLossless),
+    "dicom jpeg 2000": lambda: dicom(BITS_12, bits=12, syntax=uid.JPEG2000Lossless),
+}
+
+
+@pytest.mark.parametrize("form", SAME_PICTURE)
+def test_every_form_gives_the_same_picture(form):
+    (frame,) = read_frames(SAME_PICTURE[form]())
+    assert frame.pixels.dtype == np.uint8
+    assert frame.number is None
+    np.testing.assert_allclose(frame.pixels, PICTURE, atol=4 if form.startswith("jpeg") else 1)
+
+
+def test_each_frame_is_read():
+    pages = [PICTURE, PICTURE[::-1].copy()]
+    tiff = encoded(pages[0], "TIFF", save_all=True, append_images=[Image.fromarray(pages[1])])
+    for data in (tiff, dicom(np.stack(pages))):
+        frames = list(read_frames(data))
+        assert [frame.number for frame in frames] == [0, 1]
+        np.testing.assert_array_equal([frame.pixels for frame in frames], pages)
+
+
+@pytest.mark.parametrize(("text", "years"), [("018M", 1.5), ("057Y", 57), ("", None)])
+def test_dicom_age_is_in_years(text, years):
+    assert next(read_frames(dicom(PICTURE, PatientAge=text))).header.age == years
+
+
+def png_claiming(width, height):
+    data = encoded(PICTURE)
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+def dicom_without_pixels():
+    dataset, data = pydicom.dcmread(io.BytesIO(dicom(PICTURE))), io.BytesIO()
+    del dataset.PixelData
+    dataset.save_as(data)
+    return data.getvalue()
+
+
+BAD = {
+    "is empty": lambda: b"",
+    "not a JPEG": lambda: b"just some text",
+    "truncated": lambda: encoded(PICTURE, "JPEG")[:900],
+    "no pixels": dicom_without_pixels,
+    "cannot be decoded": lambda: dicom(PICTURE)[:-500],
+    "9000 x 9000 is over the limit": lambda: png_claiming(9000, 9000),
+    "over the limit of 80,000,000": lambda: png_claiming(90_000, 90_000),
+    "60000 x 60000 is over": lambda: dicom(PICTURE, Rows=60_000, Columns=60_000),
+    "not finite": lambda: encoded(np.full((9, 9), np.nan, np.float32), "TIFF"),
+}
+
+
+@pytest.mark.parametrize("cause", BAD)
+def test_bad_files_name_their_cause(cause):
+    with pytest.raises(UnreadableImage, match=cause):
+        list(read_frames(BAD[cause]()))
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.sampled_from(["png", "tiff", "jpeg rgb", "dicom"]), st.integers(0, 600), st.binary())
+def test_damaged_bytes_give_a_picture_or_a_clear_error(form, at, damage):
+    data = SAME_PICTURE[form]()
+    try:
+        frames = list(read_frames(data[:at] + damage + data[at + len(damage) :]))
+    except UnreadableImage as error:
+        assert "\n" not in str(error)
+    else:
+        assert all(frame.pixels.ndim == 2 and frame.pixels.dtype == np.uint8 for frame in frames)
+
+
+def test_resize_averages_areas():
+    line = np.array([[0, 90, 180]] * 3, np.uint8)
+    assert resize(line, 2).tolist() == [[30, 150]] * 2
+
+
+@given(st.integers(5, 200), st.integers(5, 200))
+def test_resize_is_the_same_rule_at_any_shape(height, width):
+    pixels = np.random.default_rng(0).integers(0, 256, (height, width), np.uint8)
+    exact = area_weights(height, 48) @ pixels @ area_weights(width, 48).T
+    np.testing.assert_allclose(resize(pixels, 48), exact, atol=1.6)
+
+
+def test_originals_match_the_published_small_copies(real_data):
+    small = zipfile.ZipFile(real_data / "kermany_224.zip")
+    originals = zipfile.ZipFile(real_data / "kermany_originals.zip")
+    for name in originals.namelist()[::8]:
+        ours = resize(next(read_frames(originals.read(name))).pixels, 224)
+        theirs = np.asarray(Image.open(small.open(f"chest_xray/train/{name}")), float)
+        assert np.abs(ours - theirs).mean() < 3
+
+
+def test_real_dicoms_show_the_spine_brighter_than_the_lungs(real_data):
+    archive = zipfile.ZipFile(real_data / "dicom.zip")
+    assert len(archive.namelist()) == 9
+    for name in archive.namelist():
+        small = resize(next(read_frames(archive.read(name))).pixels, 20)
+        assert small[7:14, 9:11].mean() > small[6:10, 5:7].mean(), name

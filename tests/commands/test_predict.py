@@ -1,0 +1,95 @@
+import csv
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from helpers import command, dicom, film, json_lines, write
+from keras_pneumonia.__main__ import COMMANDS
+
+
+@pytest.fixture
+def xrays(in_tmp):
+    wide = np.asarray(Image.fromarray(film("bacterial")).resize((500, 300)))
+    write(in_tmp / "x" / "a 胸部.JPG", wide)
+    write(in_tmp / "x" / "b.png", b"not a picture")
+    write(in_tmp / "x" / "c", dicom(np.stack([film("normal"), np.zeros_like(film())])))
+    write(in_tmp / "x" / "more" / "a 胸部.JPG", film("viral"))
+    for junk in (".DS_Store", "Thumbs.db", "DICOMDIR", "__MACOSX/a.png", "notes.txt"):
+        write(in_tmp / "x" / junk, b"")
+    return "x"
+
+
+def test_json_has_a_line_for_each_frame_and_goes_on_after_an_error(xrays, demo_model):
+    done = command("predict", xrays, "absent.png", "--model", demo_model.parent, "--json")
+    rows = json_lines(done.stdout)
+    assert done.returncode == 1
+    assert [(row["file"], row.get("frame"), row["status"], row["label"]) for row in rows] == [
+        ("x/a 胸部.JPG", None, "ok", "bacterial"),
+        ("x/b.png", None, "error", None),
+        ("x/c", 0, "ok", "normal"),
+        ("x/c", 1, "out_of_scope", None),
+        ("x/more/a 胸部.JPG", None, "ok", "viral"),
+        ("absent.png", None, "error", None),
+    ]
+    for row in rows:
+        assert row["model"].startswith("tiny/1@")
+        if row["label"]:
+            assert row["positive"] == (row["label"] != "normal")
+            assert row["score"] == pytest.approx(1 - row["probabilities"]["normal"], abs=1e-5)
+            assert sum(row["probabilities"].values()) == pytest.approx(1, abs=1e-5)
+        else:
+            assert row["reason"]
+            assert row["positive"] is row["score"] is row["probabilities"] is None
+    assert len(done.stderr.splitlines()) == 1 and "synthetic" in done.stderr
+
+
+def test_names_stay_text_in_the_table_and_the_csv(in_tmp, demo_model):
+    name = "=cmd()\n\x1b[2J.png"
+    write(in_tmp / name, film("viral"))
+    done = command("predict", name, "--model", demo_model, "--csv", "out/a.csv")
+    assert done.returncode == 0
+    assert done.stdout.splitlines()[1].split()[::3] == ["ok", "=cmd()\\n\\x1b[2J.png"]
+    with open("out/a.csv", newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert (row["file"], row["label"]) == ("'" + name, "viral")
+    assert float(row["p_viral"]) > 0.5
+
+
+def test_csv_never_overwrites_an_image(xrays):
+    assert command("predict", "--csv", "x/b.png", "x/c").returncode == 2
+
+
+def test_heatmaps_are_the_size_of_the_original_and_only_for_answers(xrays, in_tmp, demo_model):
+    done = command("predict", xrays, "--model", demo_model, "--heatmaps", "maps", "--json")
+    paths = [row["heatmap"] for row in json_lines(done.stdout) if "heatmap" in row]
+    assert [Image.open(path).size for path in paths] == [(500, 300), (128, 128), (128, 128)]
+    assert len(list((in_tmp / "maps").iterdir())) == 3
+
+
+def test_an_empty_folder_is_bad_usage(in_tmp):
+    done = command("predict", ".")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr == "error: .: this folder holds no images\n"
+
+
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "keras_pneumonia", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
+
+
+def test_predict_never_imports_tensorflow(xrays, monkeypatch):
+    monkeypatch.setenv("KERAS_PNEUMONIA_DEBUG", "1")
+    modules = imported("predict", "x/c", "--heatmaps", "maps")
+    assert "ai_edge_litert" in modules
+    assert not modules & {"tensorflow", "keras", "scipy", "sklearn"}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_imports_nothing_heavy(name):
+    modules = imported(name, "--help")
+    assert "argparse" in modules
+    assert not modules & {"tensorflow", "keras", "numpy"}

@@ -1,0 +1,120 @@
+import json
+import re
+import subprocess
+import sys
+import time
+import zipfile
+
+import numpy as np
+import pytest
+
+from helpers import QUICK, class_folders, command, film, write
+from keras_pneumonia.models import answer
+from keras_pneumonia.predict import predict
+from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.train import train
+
+
+def test_the_demo_gives_a_whole_folder_and_says_it_is_synthetic(demo_run, demo_model):
+    folder, done = demo_run
+    assert {path.name for path in demo_model.iterdir()} >= {
+        *("saved_model.pb", "variables", "model.tflite", "model.onnx", "model.keras"),
+        *("card.json", "report.html"),
+    }
+    card = open_folder(demo_model).card
+    assert card["metrics"]["title"] == "Test split"
+    assert card["metrics"]["class_accuracy"]["value"] >= 0.95
+    assert [row["decisions"] >= 0.99 for row in card["agreement"].values()] == [True] * 3
+    (review,) = folder.glob("runs/*/review.html")
+    for text in (done.stdout, review.read_text(), (demo_model / "report.html").read_text()):
+        assert "synthetic" in text
+
+
+def test_results_and_progress_are_apart_and_free_of_library_noise(demo_run):
+    done = demo_run[1]
+    assert done.stdout.startswith("Test split: 90 images, 45 patients")
+    assert "ETA" in done.stderr
+    assert not re.search(r"absl|oneDNN|[Cc]uda|WARNING|INFO|Warning", done.stdout + done.stderr)
+
+
+def test_the_report_is_self_contained(demo_model):
+    page = (demo_model / "report.html").read_text()
+    assert page.count("<svg") == 6
+    assert not re.search(r"<script|<img|<link|(src|href)=\"[^#]", page)
+    assert "female" in page and "2 to 5" in page
+
+
+def weights(folder):
+    return np.concatenate([w.ravel() for w in answer.load(folder / "model.keras").get_weights()])
+
+
+def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(in_tmp):
+    write(in_tmp / "quick.json", json.dumps(QUICK | {"epochs": 6}).encode())
+    options = ["--data", "demo", "--config", "quick.json", "--seed", "3", "--out", "out"]
+    arguments = [sys.executable, "-m", "keras_pneumonia.train", *options]
+    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not list(in_tmp.glob("runs/*/*/network_1.npz")):
+            time.sleep(0.01)
+        process.kill()
+    (checkpoint,) = in_tmp.glob("runs/*/*/network_1.npz")
+    before = json.loads(str(np.load(checkpoint)["history"]))
+    assert 0 < len(before) < 6 and not list((in_tmp / "out").iterdir())
+
+    resumed = train("demo", out="out", config="quick.json", seed=3, resume=True).model
+    assert open_folder(resumed).card["training"]["history"][: len(before)] == before
+    unbroken = train("demo", out="out", config="quick.json", seed=3).model
+    assert (resumed.name, unbroken.name) == ("1", "2")
+    np.testing.assert_array_equal(weights(resumed), weights(unbroken))
+
+
+def test_own_classes_as_an_ensemble_without_the_test_split(in_tmp, capsys):
+    sick = "<b>sick$x$"
+    data = class_folders(in_tmp / "JaneDoe", 14, names={"Well": "normal", sick: "bacterial"})
+    write(data / "Well" / "JohnRoe.png", b"")
+    for i in range(4):
+        write(in_tmp / "grids" / f"{i}.png", np.tile(film(patient=i)[::2, ::2], (2, 2)))
+    outcome = train(
+        data,
+        "tiny",
+        config=QUICK | {"refuse_reason": "a grid", "teachers": [{"options": {"width": 8}}]},
+        members=2,
+        healthy="well",
+        refuse="grids",
+        sensitivity=0.98,
+        test=False,
+    )
+    card = open_folder(outcome.model).card
+    assert card["classes"] == ["well", sick]
+    assert card["metrics"]["title"] == "Validation split"
+    assert card["metrics"]["sensitivity"]["value"] == 1
+    assert outcome.unreadable == {"Well/JohnRoe.png": "the file is empty"}
+    assert "JohnRoe.png: the file is empty" in capsys.readouterr().err
+    page = (outcome.model / "report.html").read_text()
+    assert "&lt;b&gt;sick" in page and sick not in page
+    assert "no patient id" in page and "optimistic" in page
+
+    stored = [path.read_bytes() for path in outcome.model.rglob("*") if path.is_file()]
+    stored += [zipfile.ZipFile(outcome.model / "model.keras").read("config.json")]
+    assert not re.search(rb"JaneDoe|JohnRoe|film10\d\d|/tmp/", b"".join(stored))
+
+    files = [data / sick / "film1020.png", "grids/0.png"]
+    seen, grid = predict(files, outcome.model, heatmaps="maps")
+    assert grid.reason == "a grid"
+    assert seen.heatmap and len(list(in_tmp.glob("maps/*.heatmap_deviation.png"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--data", "absent"], "absent: no such file"),
+        (["--data", "demo", "--sensitivity", "98"], "expected a share between 0 and 1"),
+        (["--data", "demo", "--config", "absent.json"], "absent.json: No such file"),
+        (["--data", "demo", "--model", "swift", "--weights", "."], "cannot get the pretrained"),
+    ],
+)
+def test_bad_usage_is_one_clear_line(in_tmp, options, message):
+    done = command("train", *options)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert not list(in_tmp.glob("saved_models/*/*"))

@@ -1,0 +1,134 @@
+import cv2
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from safetensors.numpy import save_file
+from scipy.signal import correlate2d
+
+from chest_datasets.errors import InputError
+from helpers import films
+from keras_pneumonia.models import answer, registry
+from keras_pneumonia.models.layers import AreaResize
+from keras_pneumonia.models.network import TRUNK, build_network, load_pretrained
+from keras_pneumonia.models.recipe import NetworkRecipe
+from keras_pneumonia.operating_point import OperatingPoint
+
+POINT = OperatingPoint(1.0, 0.0, 1.0, [0.0, 0.0], 0.6, [0.55, 0.7], [0.0, 1.0])
+
+
+@pytest.mark.parametrize("name", registry.names())
+def test_heat_map_cells_look_at_their_own_share_of_the_image(name):
+    keras.utils.set_random_seed(0)
+    trunk = build_network(registry.recipe_for(name, {"image_size": 256}), 2).get_layer(TRUNK)
+    x = tf.random.normal((4, 256, 256, 1))
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        features = trunk(x)
+        cell = features.shape[1] // 2
+        output = features[:, cell, cell]
+    influence = np.square(tape.gradient(output, x)).sum(axis=(0, 2, 3))
+    stride = 256 / features.shape[1]
+    centre = np.average(np.arange(256) + 0.5, weights=influence)
+    assert centre == pytest.approx((cell + 0.5) * stride, abs=0.3 * stride)
+
+
+def test_swift_has_the_weights_of_three_resnet_18_stages():
+    # torchvision's count to layer3, less two of three input channels and one of the two
+    # parameters for each of 2,240 batch-norm channels; and a head of 256 x 3.
+    network = build_network(registry.recipe_for("swift", {}), 3)
+    assert network.count_params() == 2_782_784 - 2 * 64 * 49 - 2240 + 768
+
+
+def stem_only(weights):
+    return NetworkRecipe(
+        model="swift",
+        options={"blocks": []},
+        weights=str(weights),
+        image_size=33,
+        epochs=1,
+        learning_rate=1,
+    )
+
+
+def test_folding_equals_convolution_then_batch_norm(tmp_path):
+    random = np.random.default_rng(0)
+    kernel = random.normal(size=(64, 3, 7, 7))
+    scale, shift, mean, variance = random.uniform(0.5, 2, (4, 64))
+    arrays = {"conv1.weight": kernel, "bn1.weight": scale, "bn1.bias": shift}
+    arrays |= {"bn1.running_mean": mean, "bn1.running_var": variance}
+    save_file(arrays, tmp_path / "model.safetensors")
+    network = build_network(stem_only(tmp_path), 2)
+    load_pretrained(network, stem_only(tmp_path))
+    x = random.normal(size=(33, 33))
+    ours = network.get_layer(TRUNK).get_layer("conv1")(x[None, ..., None]).numpy()[0]
+    for c in (0, 63):
+        convolved = sum(correlate2d(x, plane, "same") for plane in kernel[c])[::2, ::2]
+        normalised = (convolved - mean[c]) / np.sqrt(variance[c] + 1e-5) * scale[c] + shift[c]
+        np.testing.assert_allclose(ours[..., c], normalised.clip(0), atol=1e-3)
+
+
+def test_weights_that_cannot_be_had_are_an_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    save_file({"other": np.zeros(1)}, tmp_path / "other.safetensors")
+    for source in (tmp_path, tmp_path / "absent", tmp_path / "other.safetensors", "nobody/nothing"):
+        with pytest.raises(InputError, match=r"cannot get the pretrained weights|does not fit"):
+            load_pretrained(build_network(stem_only(source), 2), stem_only(source))
+
+
+def test_a_weights_folder_serves_the_scope_network_too():
+    assert registry.recipe_for("swift", {"weights": "here"}).scope.weights == "here"
+
+
+@pytest.mark.parametrize("changes", [{"epochs": 0}, {"epocs": 3}, {"scope": {"image_size": "x"}}])
+def test_bad_settings_are_named(changes):
+    with pytest.raises(InputError, match=f"my.json: {next(iter(changes))}"):
+        registry.recipe_for("tiny", changes, "my.json")
+
+
+def test_area_resize_equals_opencv():
+    image = films(1, 100)[0].astype(np.float32)
+    ours = AreaResize(37)(image[None, ..., None]).numpy()[0, ..., 0]
+    expected = cv2.resize(image, (37, 37), interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(ours, expected, atol=0.01)
+
+
+def test_decisions_by_hand():
+    shares = np.array([[0.2, 0.2, 0.6], [0.42, 0.5, 0.08], [0.9, 0.05, 0.05], [0.1, 0.8, 0.1]])
+    scope = np.array([[0, -2, -0.5], [0, -2, -1], [0, -2, 0.5], [0, 0.2, 1.5]], np.float32)
+    maps = np.log(shares, dtype=np.float32)[:, None, None]
+    raw = answer.Decision(vars(POINT))([tf.constant(maps)], tf.constant(scope), tf.zeros(4))
+    np.testing.assert_allclose(raw["probabilities"], shares, atol=1e-6)
+    assert raw["label"].numpy().tolist() == [2, 0, 0, 1]  # 0.58 is under the threshold
+    assert raw["status"].numpy().tolist() == [0, 1, 1, 2]  # the third is nearly refused
+    assert raw["reason"].numpy().tolist() == [-1, -1, -1, 1]
+    blanked = answer.BlankRefused()(raw)
+    for name in ("probabilities", "score", "label", "heatmap"):
+        assert (blanked[name].numpy()[3] == -1).all()
+        np.testing.assert_array_equal(blanked[name][:3], raw[name][:3])
+
+
+def test_heatmaps_are_grad_cam_and_an_ensemble_gives_their_mean_and_deviation():
+    keras.utils.set_random_seed(0)
+    recipe, images = registry.recipe_for("tiny", {}), films(4, 64)[..., None]
+    networks = [build_network(recipe, 3) for _ in range(2)]
+    expected = []
+    for network in networks:
+        head = network.layers[-2].kernel
+        head.assign(np.random.default_rng(len(expected)).normal(0, 0.1, head.shape))
+        features = network.get_layer(TRUNK)(network.layers[1](images.astype("float32")))
+        with tf.GradientTape() as tape:
+            tape.watch(x := features)
+            for layer in network.layers[3:]:
+                x = layer(x)
+            log_odds = tf.reduce_logsumexp(x[:, 1:], axis=1) - x[:, 0]
+        weights = tape.gradient(log_odds, features).numpy().mean(axis=(1, 2), keepdims=True)
+        cam = (weights * features.numpy()).sum(axis=3).clip(0)
+        expected.append(cam / (cam.max(axis=(1, 2), keepdims=True) + 1e-12))
+    members = [answer.class_maps_of(network, i) for i, network in enumerate(networks)]
+    model = answer.wrap(members, build_network(recipe.scope, 3, answer.SCOPE), POINT)
+    outputs = answer.unblanked(model).predict_on_batch(images)
+    assert np.max(expected) > 0.99
+    scale = outputs["score"][:, None, None]
+    np.testing.assert_allclose(outputs["heatmap"], np.mean(expected, 0) * scale, atol=1e-3)
+    np.testing.assert_allclose(outputs["heatmap_deviation"], np.std(expected, 0) * scale, atol=1e-3)

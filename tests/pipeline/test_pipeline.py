@@ -1,0 +1,74 @@
+import numpy as np
+import tensorflow as tf
+from skimage.exposure import match_histograms
+
+from helpers import films
+from keras_pneumonia.pipeline.augment import Augmentation, augment
+from keras_pneumonia.pipeline.batches import epoch_batches
+from keras_pneumonia.pipeline.restyle import match_histogram
+from keras_pneumonia.pipeline.shifts import shifted
+
+IMAGES = films(12, 48)
+NOTHING = dict.fromkeys(Augmentation.model_fields, 0) | {"field_of_view": (1, 1)}
+
+
+def augmented(**changes):
+    settings = Augmentation(**NOTHING | changes)
+    return augment(tf.constant(IMAGES[..., None]), tf.constant([1, 2]), settings).numpy()[..., 0]
+
+
+def test_no_augmentation_changes_nothing():
+    np.testing.assert_allclose(augmented(), IMAGES, atol=0.05)
+
+
+def test_each_setting_changes_the_pixels():
+    for name in Augmentation.model_fields:
+        default = getattr(Augmentation(), name)
+        assert np.abs(augmented(**{name: default}) - IMAGES).mean() > 0.2, name
+
+
+def test_a_flip_is_a_mirror_image():
+    kinds = {
+        tuple(np.allclose(after, x, atol=0.05) for x in (before, before[:, ::-1]))
+        for before, after in zip(IMAGES, augmented(flip=True), strict=True)
+    }
+    assert kinds == {(True, False), (False, True)}
+
+
+def test_batches_follow_their_seed_and_keep_labels_with_images():
+    examples = tf.data.Dataset.from_tensor_slices((IMAGES[..., None], np.arange(12) % 3))
+
+    def epoch(seed, augmentation):
+        batches = epoch_batches(
+            examples,
+            class_weights=[1, 2, 3],
+            augmentation=augmentation,
+            batch_size=4,
+            steps=5,
+            seed=seed,
+        )
+        return [np.concatenate(part) for part in zip(*batches, strict=True)]
+
+    np.testing.assert_array_equal(epoch(1, Augmentation())[0], epoch(1, Augmentation())[0])
+    assert not np.array_equal(epoch(1, Augmentation())[0], epoch(2, Augmentation())[0])
+    images, labels, weights = epoch(1, Augmentation(**NOTHING))
+    source = np.abs(images[:, None, ..., 0] - IMAGES).mean(axis=(2, 3)).argmin(axis=1)
+    assert sorted(source[:12]) == list(range(12))
+    np.testing.assert_array_equal(labels.argmax(axis=1), source % 3)
+    np.testing.assert_array_equal(weights, source % 3 + 1)
+
+
+def test_histogram_matching_equals_scikit_image():
+    image, reference = IMAGES[0], 255 - IMAGES[1] // 2
+    assert (
+        np.abs(
+            match_histogram(image, reference) - match_histograms(image, reference).astype(float)
+        ).mean()
+        < 1.5
+    )
+
+
+def test_the_harder_validation_set_is_fixed_and_different():
+    hard = shifted(IMAGES)
+    np.testing.assert_array_equal(hard, shifted(IMAGES))
+    assert np.abs(hard.astype(int) - IMAGES).mean(axis=(1, 2)).min() > 3

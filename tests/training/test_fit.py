@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from chest_datasets.errors import InputError
+from helpers import films
+from keras_pneumonia.models.registry import recipe_for
+from keras_pneumonia.training.distillation import with_soft_labels
+from keras_pneumonia.training.fit import Task, fit
+from keras_pneumonia.training.precision import policy_for
+
+SMALL = {"epochs": 3, "min_epoch_steps": 4, "batch_size": 6, "image_size": 32}
+
+
+def task(validate):
+    examples = tf.data.Dataset.from_tensor_slices((films(12, 32)[..., None], np.arange(12) % 3))
+    return Task("network", examples, 12, [1, 1, 1], validate)
+
+
+def test_the_best_epoch_on_the_harder_set_is_kept(tmp_path):
+    seen = []
+
+    def validate(network):
+        seen.append(network.get_weights())
+        return {"hard_loss": [3, 1, 2][len(seen) - 1]}
+
+    recipe = recipe_for("tiny", SMALL | {"precision": "float32"})
+    kept = fit(recipe, task(validate), 0, tmp_path).network().get_weights()
+    np.testing.assert_array_equal(kept[0], seen[1][0])
+    assert not np.array_equal(kept[0], seen[2][0])
+
+
+@pytest.mark.parametrize("precision", ["float32", "mixed_bfloat16", "mixed_float16"])
+def test_every_precision_gives_a_float32_network(tmp_path, precision):
+    recipe = recipe_for("tiny", SMALL | {"epochs": 1, "precision": precision})
+    network = fit(recipe, task(lambda network: {"hard_loss": 0}), 0, tmp_path).network()
+    assert {layer.compute_dtype for layer in network.get_layer("trunk").layers} == {"float32"}
+    assert np.abs(network.get_weights()[-1]).max() > 0  # the head starts at zero
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
+    recipe = recipe_for("tiny", SMALL | {"learning_rate": 1e30})
+    with pytest.raises(InputError, match="not finite"):
+        fit(recipe, task(lambda network: {"hard_loss": 0}), 0, tmp_path)
+
+
+def test_soft_labels_by_hand():
+    teachers = [lambda x: tf.math.log([[0.9, 0.1]]), lambda x: tf.math.log([[0.5, 0.5]])]
+    _, labels, weights = with_soft_labels(teachers)(
+        None, tf.constant([[0.0, 1]]), tf.constant([2.0])
+    )
+    # Mean logits give odds of 3 to 1; three quarters of that, and a quarter of the weighted label.
+    np.testing.assert_allclose(labels * weights, [[0.5625, 0.1875 + 0.5]], rtol=1e-5)
+
+
+def test_precision_follows_the_hardware():
+    assert policy_for(cpu_flags="avx2 avx512f") == "float32"
+    assert policy_for(cpu_flags="avx2 avx512_bf16") == "mixed_bfloat16"
+    assert [policy_for(gpu) for gpu in (6, 7, 9)] == ["float32", "mixed_float16", "mixed_bfloat16"]

@@ -1,0 +1,149 @@
+"""Time keras-pneumonia beside PyTorch, in one run. Use an idle machine.
+
+PyTorch is no dependency of ours, so --peer names the Python of another environment that has
+torch, torchvision, timm and opencv-python-headless.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from chest_datasets.files import image_files, usable_cores
+from chest_datasets.images import read_frames
+from chest_datasets.pixels import resize
+from chest_datasets.sources import open_source
+from keras_pneumonia.evaluation import intervals
+from keras_pneumonia.evaluation.pages import show_interval, show_value
+from keras_pneumonia.evaluation.scored import label_indices
+from keras_pneumonia.runtime.folder import TFLITE, open_folder
+from keras_pneumonia.runtime.lite import LiteModel
+from keras_pneumonia.runtime.predictor import Predictor
+
+FIGURES = ("accuracy", "auc", "class_accuracy")
+
+
+def run_peer(python: str, *arguments: object) -> dict:
+    command = [python, Path(__file__).with_name("peer.py"), *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def python(*arguments: object, **environment: str) -> float:
+    """Run Python to the end, and return its peak memory in GB."""
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | environment,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"python {arguments} failed")
+    return usage.ru_maxrss * 1024 / 1e9
+
+
+def timed(work: Callable[[], object], repeats: int) -> tuple[float, str]:
+    """The median in seconds, and as text with its quartiles."""
+    times = []
+    for _ in range(repeats + 1):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    low, median, high = statistics.quantiles(times[1:])
+    return median, f"{1e3 * median:.2f} ms ({1e3 * low:.2f} to {1e3 * high:.2f}; n={repeats})"
+
+
+def show(figures: dict) -> str:
+    return ", ".join(
+        f"{key} {show_value(figures[key], key)} ({show_interval(figures[key], key)})"
+        for key in FIGURES
+    )
+
+
+def training(options: argparse.Namespace, scratch: Path) -> None:
+    out = options.keep or scratch
+    for seed in options.seeds:
+        started = time.perf_counter()
+        memory = python(
+            *("-m", "keras_pneumonia.train", "--data", options.data, "--seed", seed),
+            *("--out", out / "models", "--run-dir", out / "runs"),
+            KERAS_PNEUMONIA_CACHE=str(scratch / f"cache{seed}"),
+        )
+        whole, card = time.perf_counter() - started, open_folder(out / "models").card
+        print(
+            f"seed {seed}: whole command {whole:.0f} s, {memory:.1f} GB; training "
+            f"{card['training']['seconds']:.0f} s; "
+            f"TFLite {card['agreement']['tflite']['precision']}; {show(card['metrics'])}",
+            flush=True,
+        )
+
+    from keras_pneumonia.pipeline.prepared import prepare
+
+    data, arrays = prepare(open_source(options.data), 224, None), {}
+    splits = {split: data.load(split) for split in ("train", "test")}
+    for split, examples in splits.items():
+        arrays[f"{split}_images"] = examples.image
+        arrays[f"{split}_labels"] = label_indices(examples.label, data.classes[0], data.classes)
+    np.savez(scratch / "arrays.npz", **arrays)
+    peer = run_peer(options.peer, "train", scratch / "arrays.npz")
+    probabilities, truth = np.array(peer["probabilities"]), arrays["test_labels"]
+    score = 1 - probabilities[:, 0]
+    measures = {
+        "accuracy": intervals.share((score >= 0.5) == (truth > 0)),
+        "auc": intervals.auc(truth > 0, score),
+        "class_accuracy": intervals.share(probabilities.argmax(axis=1) == truth),
+    }
+    figures = intervals.estimate(measures, splits["test"].patient)
+    print(f"PyTorch ResNet-18, 4 epochs: training {peer['seconds']:.0f} s; {show(figures)}")
+
+
+def inference(options: argparse.Namespace, scratch: Path) -> None:
+    predictor, files = Predictor(options.model), list(image_files([options.images]))
+    folder = open_folder(options.model)
+    pixels = resize(next(read_frames(files[0].read_bytes())).pixels, folder.image_size)
+    model = LiteModel(folder.checked(TFLITE).read_bytes(), threads=usable_cores())
+    one, one_text = timed(lambda: model(pixels), 1000)
+    whole, whole_text = timed(lambda: list(predictor.answer_paths([options.images])), 15)
+    peer = run_peer(options.peer, "infer", options.images)
+    print(
+        f"one image, model only: {one_text}; DenseNet121 ({peer['form']}) "
+        f"{1e3 * peer['one_image']:.1f} ms; {peer['one_image'] / one:.1f}x faster\n"
+        f"{len(files)} files to answers: {whole_text}; DenseNet121 {1e3 * peer['folder']:.0f} ms; "
+        f"{peer['folder'] / whole:.1f}x faster"
+    )
+    command = ("-m", "keras_pneumonia.predict", "--model", folder.path, files[0])
+    ours, ours_text = timed(lambda: python(*command), 15)
+    theirs, theirs_text = timed(lambda: python("-c", "import tensorflow"), 5)
+    print(
+        f"predict, whole process: {ours_text}; import tensorflow {theirs_text}; {ours / theirs:.2f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer", required=True, metavar="PYTHON")
+    benchmarks = parser.add_subparsers(required=True)
+    first = benchmarks.add_parser("training", help="scores the test split once for each seed")
+    first.add_argument("data", help="the Kermany zip")
+    first.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    first.add_argument("--keep", type=Path, metavar="DIR", help="keep the models here")
+    first.set_defaults(benchmark=training)
+    second = benchmarks.add_parser("inference")
+    second.add_argument("images", help="a folder of full-size JPEGs")
+    second.add_argument("--model")
+    second.set_defaults(benchmark=inference)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        options.benchmark(options, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
