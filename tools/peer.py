@@ -88,7 +88,7 @@ def infer(folder: str) -> dict:
     files = sorted(path for path in Path(folder).rglob("*") if path.is_file())
 
     def read(path: Path) -> np.ndarray:
-        grey = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        grey = cv2.imread(str(path), cv2.IMREAD_REDUCED_GRAYSCALE_2)  # reduced, as ours is
         return cv2.resize(grey, (SIZE, SIZE), interpolation=cv2.INTER_AREA)
 
     def answer_folder(batch: int) -> None:

@@ -13,8 +13,11 @@ from chest_datasets.pixels import MAX_PIXELS, Frame, check_dimensions, to_8_bits
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 
-def read_frames(data: bytes) -> Iterator[Frame]:
+def read_frames(data: bytes, for_size: int | None = None) -> Iterator[Frame]:
     """Decode JPEG, PNG, TIFF, BMP, WebP or DICOM, one frame at a time.
+
+    ``for_size`` is the square that the frames will be resized to. A JPEG of several times that
+    size is then averaged down while it is decoded, which halves the work.
 
     >>> _, png = cv2.imencode(".png", np.array([[0, 2048, 4095]], np.uint16))
     >>> next(read_frames(png.tobytes())).pixels.tolist()
@@ -28,7 +31,7 @@ def read_frames(data: bytes) -> Iterator[Frame]:
 
             yield from read_dicom(data)
         else:
-            yield from _read_picture(data)
+            yield from _read_picture(data, for_size)
     except UnreadableImage:
         raise
     except UnidentifiedImageError as error:
@@ -39,13 +42,15 @@ def read_frames(data: bytes) -> Iterator[Frame]:
         raise UnreadableImage(f"cannot be decoded ({' '.join(str(error).split())})") from error
 
 
-def _read_picture(data: bytes) -> Iterator[Frame]:
+def _read_picture(data: bytes, for_size: int | None) -> Iterator[Frame]:
     with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
         # The later frames of a phone's JPEG are previews, not pictures in their own right.
         count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         for number in range(count):
             image.seek(number)
             check_dimensions(*image.size, count)
+            # Only JPEG heeds this. A colour one already stores its grey picture.
+            image.draft("L", (2 * for_size, 2 * for_size) if for_size else None)
             yield Frame(to_8_bits(_grey(image, data)), number=number if count > 1 else None)
 
 
@@ -56,7 +61,6 @@ def _grey(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_GRAYSCALE
         page = (image.tell(), image.tell() + 1)
         return cv2.imdecodemulti(np.frombuffer(data, np.uint8), flags, range=page)[1][0]
-    image.draft("L", None)  # a colour JPEG already stores its grey picture
     ImageOps.exif_transpose(image, in_place=True)
     samples = np.asarray(image if deep or image.mode == "L" else image.convert("L"))
     white_is_zero = getattr(image, "tag_v2", {}).get(262) == 0

@@ -44,8 +44,10 @@ class _Question:
     """A frame that is ready for the model."""
 
     file: str
-    frame: Frame
+    frame: int | None
     square: np.ndarray
+    original: Frame | None
+    """Kept only to draw a heat map on."""
 
 
 class Predictor:
@@ -78,27 +80,30 @@ class Predictor:
         return itertools.chain.from_iterable(map_in_order(self._answer_files, batches))
 
     def answer(self, frame: Frame, file: str = "") -> Answer:
-        return self._settle([self._ask(frame, file)])[0]
+        return self._settle([self._ask(frame, file, frame)])[0]
 
     def _answer_files(self, paths: list[Path]) -> list[Answer]:
         items: list[_Question | Answer] = []
         for path in paths:
             try:
-                items += [self._ask(frame, str(path)) for frame in read_frames(read_file(path))]
+                items += list(self._ask_about(path))
             except UnreadableImage as error:
                 items.append(self._answer(str(path), "error", reason=str(error)))
         batches = _batches(iter(items), self.model.batch_size)
         return [answer for batch in batches for answer in self._settle(batch)]
 
-    def _ask(self, frame: Frame, file: str) -> _Question | Answer:
+    def _ask_about(self, path: Path) -> Iterator[_Question | Answer]:
+        data = read_file(path)
+        originals = read_frames(data) if self._heatmaps else itertools.repeat(None)
+        for frame in read_frames(data, self.model.contract["input"]["size"]):
+            yield self._ask(frame, str(path), next(originals))
+
+    def _ask(self, frame: Frame, file: str, original: Frame | None) -> _Question | Answer:
         contract = self.model.contract
         if objection := header_objection(frame.header, contract["scope"]["header_limits"]):
             return self._answer(file, "out_of_scope", reason=objection, frame=frame.number)
         square = resize(frame.pixels, contract["input"]["size"])
-        # The full-size picture is kept only to draw on.
-        return _Question(
-            file, frame if self._heatmaps else Frame(square, number=frame.number), square
-        )
+        return _Question(file, frame.number, square, original)
 
     def _settle(self, items: list[_Question | Answer]) -> list[Answer]:
         squares = [item.square for item in items if isinstance(item, _Question)]
@@ -113,7 +118,10 @@ class Predictor:
         status = STATUSES[outputs["status"]]
         if status == "out_of_scope":
             reason = contract["scope"]["reasons"][outputs["reason"]]
-            return self._answer(file, status, reason=reason, frame=frame.number)
+            return self._answer(file, status, reason=reason, frame=frame)
+        heatmap = None
+        if self._heatmaps and question.original:
+            heatmap = self._heatmaps.write(file, question.original, outputs)
         probabilities = [round(value, 6) for value in outputs["probabilities"].tolist()]
         return self._answer(
             file,
@@ -122,8 +130,8 @@ class Predictor:
             positive=bool(outputs["label"]),
             score=round(float(outputs["score"]), 6),
             probabilities=dict(zip(contract["classes"], probabilities, strict=True)),
-            frame=frame.number,
-            heatmap=self._heatmaps.write(file, frame, outputs) if self._heatmaps else None,
+            frame=frame,
+            heatmap=heatmap,
         )
 
     def _answer(self, file: str, status: str, **fields: Any) -> Answer:

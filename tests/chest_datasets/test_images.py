@@ -74,6 +74,13 @@ def test_every_form_gives_the_same_picture(form):
     np.testing.assert_allclose(frame.pixels, PICTURE, atol=4 if form.startswith("jpeg") else 1)
 
 
+def test_a_large_jpeg_decoded_for_a_size_gives_nearly_the_same_square():
+    data = encoded(cv2.resize(PICTURE, (1301, 1003)), "JPEG")
+    full, reduced = (next(read_frames(data, size)).pixels for size in (None, 64))
+    assert (full.shape, reduced.shape) == ((1003, 1301), (251, 326))
+    assert np.abs(resize(full, 64).astype(int) - resize(reduced, 64)).mean() < 1
+
+
 def test_each_frame_is_read():
     pages = [PICTURE, PICTURE[::-1].copy()]
     tiff = encoded(pages[0], "TIFF", save_all=True, append_images=[Image.fromarray(pages[1])])
