@@ -1,8 +1,10 @@
 """DICOM to the picture that a viewer would show, with bone white."""
 
+import contextlib
 import io
 import re
 from collections.abc import Iterator
+from datetime import date
 
 import cv2
 import numpy as np
@@ -50,14 +52,23 @@ def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
     return table.take(samples.astype(np.int32) - lowest)
 
 
+def _years(age: str, born: str, studied: str) -> float | None:
+    if stated := re.fullmatch(r"(\d+)\s*([DWMY]?)", age.upper()):
+        return int(stated[1]) * _YEARS_PER_UNIT[stated[2]]
+    with contextlib.suppress(ValueError):
+        years = (date.fromisoformat(studied) - date.fromisoformat(born)).days / 365.25
+        if 0 <= years < 110:  # anonymisers write birth dates such as 1900
+            return years
+    return None
+
+
 def _header(dataset: pydicom.Dataset) -> Header:
     def text(keyword: str) -> str:
         return str(dataset.get(keyword) or "").strip()
 
-    age = re.fullmatch(r"(\d+)\s*([DWMY]?)", text("PatientAge").upper())
     return Header(
         patient=text("PatientID"),
-        age=int(age[1]) * _YEARS_PER_UNIT[age[2]] if age else None,
+        age=_years(text("PatientAge"), text("PatientBirthDate"), text("StudyDate")),
         sex=text("PatientSex"),
         view=text("ViewPosition"),
         modality=text("Modality").upper(),

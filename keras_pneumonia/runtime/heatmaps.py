@@ -29,6 +29,9 @@ class HeatmapWriter:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
 
+    def is_output(self, path: Path) -> bool:
+        return ".heatmap" in path.name and path.parent.resolve() == self._folder.resolve()
+
     def write(self, file: str, frame: Frame, outputs: Outputs) -> str:
         """Returns the path of the heat map. An ensemble's deviation is written beside it."""
         # Files of one name in different folders must not overwrite each other's maps.

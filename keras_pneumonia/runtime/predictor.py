@@ -76,7 +76,10 @@ class Predictor:
 
     def answer_paths(self, paths: Iterable[str | Path]) -> Iterator[Answer]:
         """One answer for each image or frame, in input order. Only a few are in memory at once."""
-        batches = _batches(image_files(paths), self.model.batch_size)
+        files = image_files(paths)
+        if self._heatmaps:  # their folder may lie inside an input folder
+            files = itertools.filterfalse(self._heatmaps.is_output, files)
+        batches = _batches(files, self.model.batch_size)
         return itertools.chain.from_iterable(map_in_order(self._answer_files, batches))
 
     def answer(self, frame: Frame, file: str = "") -> Answer:

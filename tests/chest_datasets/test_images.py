@@ -95,6 +95,12 @@ def test_dicom_age_is_in_years(text, years):
     assert next(read_frames(dicom(PICTURE, PatientAge=text))).header.age == years
 
 
+@pytest.mark.parametrize(("born", "years"), [("20000101", 20), ("19000101", None), ("", None)])
+def test_dicom_age_from_dates(born, years):
+    data = dicom(PICTURE, PatientBirthDate=born, StudyDate="20200101")
+    assert next(read_frames(data)).header.age == years
+
+
 def png_claiming(width, height):
     data = encoded(PICTURE)
     header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
@@ -156,7 +162,7 @@ def test_originals_match_the_published_small_copies(real_data):
     originals = zipfile.ZipFile(real_data / "kermany_originals.zip")
     for name in originals.namelist()[::8]:
         ours = resize(next(read_frames(originals.read(name))).pixels, 224)
-        theirs = np.asarray(Image.open(small.open(f"chest_xray/train/{name}")), float)
+        theirs = np.asarray(Image.open(small.open(f"chest_xray/train/{name}")).convert("L"), float)
         assert np.abs(ours - theirs).mean() < 3
 
 

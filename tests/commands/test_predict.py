@@ -63,10 +63,11 @@ def test_csv_never_overwrites_an_image(xrays):
 
 
 def test_heatmaps_are_the_size_of_the_original_and_only_for_answers(xrays, in_tmp, demo_model):
-    done = command("predict", xrays, "--model", demo_model, "--heatmaps", "maps", "--json")
+    done = command("predict", xrays, "--model", demo_model, "--heatmaps", "x/z", "--json")
+    assert len(json_lines(done.stdout)) == 5  # the maps, inside the input, are not read back
     paths = [row["heatmap"] for row in json_lines(done.stdout) if "heatmap" in row]
     assert [Image.open(path).size for path in paths] == [(500, 300), (128, 128), (128, 128)]
-    assert len(list((in_tmp / "maps").iterdir())) == 3
+    assert len(list((in_tmp / "x/z").iterdir())) == 3
 
 
 def test_an_empty_folder_is_bad_usage(in_tmp):

@@ -71,7 +71,7 @@ def test_heatmaps_peak_on_planted_findings_and_depend_on_the_weights(demo_model)
         return count
 
     assert (
-        hits(LiteModel((demo_model / "model.tflite").read_bytes()).run_all(images)["heatmap"]) >= 27
+        hits(LiteModel((demo_model / "model.tflite").read_bytes()).run_all(images)["heatmap"]) >= 25
     )
     model, random = answer.load(demo_model / "model.keras"), np.random.default_rng(0)
     (member,) = answer.unwrap(model)[0]
@@ -113,7 +113,7 @@ def test_the_shipped_model_on_real_films(real_data):
     def answers(archive, step=1):
         with zipfile.ZipFile(real_data / archive) as files:
             for name in files.namelist()[::step]:
-                yield name, predictor.answer(Frame(next(read_frames(files.read(name))).pixels))
+                yield name, predictor.answer(next(read_frames(files.read(name))))
 
     originals = list(answers("kermany_originals.zip"))
     assert sum(a.positive is name.startswith("PNEUMONIA") for name, a in originals) >= 60

@@ -76,6 +76,9 @@ def assert_same_as_local(url, model, folder):
     for theirs, ours in zip(served, local, strict=True):
         for number in ("score", "probabilities"):
             assert theirs.pop(number) == pytest.approx(ours.pop(number), abs=0.05)
+        # float32 and int8 may fall on either side of the edge of the uncertain band.
+        statuses = {theirs.pop("status"), ours.pop("status")}
+        assert len(statuses) == 1 or statuses == {"ok", "uncertain"}
         assert theirs == ours
 
 
