@@ -1,7 +1,5 @@
 """A registry trunk with its head: the network that training fits."""
 
-import inspect
-
 import keras
 from keras import layers
 
@@ -23,10 +21,9 @@ def build_network(recipe: NetworkRecipe, class_count: int, name: str = "network"
     shape = (recipe.image_size, recipe.image_size, 1)
     standardised = keras.Input(shape)
     try:
-        inspect.signature(build).bind(standardised, **recipe.options)
-    except TypeError as error:
-        raise InputError(f"the options of {recipe.model}: {error}") from error
-    trunk = keras.Model(standardised, build(standardised, **recipe.options), name=TRUNK)
+        trunk = keras.Model(standardised, build(standardised, **recipe.options), name=TRUNK)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{recipe.model} cannot take {recipe.options}: {error}") from error
 
     pixels = keras.Input(shape)
     features = layers.Rescaling(_HEAD_GAIN, dtype="float32")(trunk(Standardise()(pixels)))

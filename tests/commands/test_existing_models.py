@@ -53,6 +53,15 @@ def test_evaluate_with_other_diseases_measures_disease_against_none(in_tmp, demo
     assert "class_accuracy" not in results
 
 
+@pytest.mark.parametrize(
+    ("label", "undefined"), [("normal", "sensitivity"), ("viral", "specificity")]
+)
+def test_evaluate_on_one_class_leaves_undefined_figures_empty(in_tmp, demo_model, label, undefined):
+    results = evaluate(class_folders(in_tmp / "site", 3, names={label: label}), demo_model).metrics
+    assert results["accuracy"]["value"] == 1
+    assert results[undefined]["value"] is results["auc"]["value"] is None
+
+
 def test_calibrate_moves_the_threshold_and_not_the_weights(in_tmp, demo_model):
     data = class_folders(in_tmp / "site", 60, names={"normal": "normal"})
     class_folders(data, 15, first=2000, names={"pneumonia": "bacterial"})

@@ -86,6 +86,12 @@ def test_bad_settings_are_named(changes):
         registry.recipe_for("tiny", changes, "my.json")
 
 
+@pytest.mark.parametrize("options", [{"depth": 3}, {"width": "wide"}, {"width": 0}])
+def test_options_that_cannot_be_built_are_named(options):
+    with pytest.raises(InputError, match=f"tiny cannot take.*{next(iter(options))}"):
+        build_network(registry.recipe_for("tiny", {"options": options}), 2)
+
+
 def test_area_resize_equals_opencv():
     image = films(1, 100)[0].astype(np.float32)
     ours = AreaResize(37)(image[None, ..., None]).numpy()[0, ..., 0]
