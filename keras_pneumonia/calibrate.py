@@ -31,7 +31,7 @@ def calibrate(
     from keras_pneumonia.evaluation.scored import label_indices
     from keras_pneumonia.evaluation.unseen import healthy_class, read_unseen, seen_hashes
     from keras_pneumonia.exporting.versions import check_destination
-    from keras_pneumonia.runtime.folder import KERAS, REPORT, open_folder
+    from keras_pneumonia.runtime.folder import KERAS, open_folder
 
     cli.check_shares(sensitivity=sensitivity, prevalence=prevalence)
     folder, catalog = open_folder(model), open_source(data)
@@ -85,18 +85,16 @@ def calibrate(
         "calibrated_from": folder.card["sha256"][KERAS],
         "data": folder.card["data"] | {"synthetic": synthetic},
     }
-    run = new_run(run_dir, "calibrate")
-    released = release(
+    return release(
         calibrated,
         card,
         check_images=site.image,
         seen=np.concatenate([seen_hashes(folder), site.hash]),
         assessment=assessment,
         out=Path(out),
-        run_folder=run,
+        run_folder=new_run(run_dir, "calibrate"),
+        unreadable=unseen.unreadable,
     )
-    files = [released.path, released.path / REPORT, run / "review.html"]
-    return Outcome(released.path, released.card["metrics"], files, unseen.unreadable)
 
 
 def main(argv: list[str] | None = None) -> int:

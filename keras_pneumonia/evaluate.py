@@ -46,8 +46,8 @@ def evaluate(
     run = new_run(run_dir, "evaluate")
     credits = dict.fromkeys(filter(None, [*folder.card["credits"], catalog.credit]))
     write_report(run / REPORT, folder.card | {"credits": list(credits)}, scored, metrics)
-    write_review(run, scored, catalog.synthetic)
-    return Outcome(folder.path, metrics, [run / REPORT, run / "review.html"], unseen.unreadable)
+    review = write_review(run, scored, catalog.synthetic)
+    return Outcome(folder.path, metrics, [run / REPORT, review], unseen.unreadable)
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ from keras_pneumonia.models.recipe import NetworkRecipe, Recipe
 from keras_pneumonia.pipeline.outliers import REASONS
 from keras_pneumonia.pipeline.prepared import Prepared, prepare
 from keras_pneumonia.runs import Outcome, training_run
-from keras_pneumonia.runtime.folder import REPORT
 from keras_pneumonia.training import tasks
 from keras_pneumonia.training.fit import Fitted, fit
 from keras_pneumonia.training.precision import best_policy
@@ -61,11 +60,10 @@ def run_job(job: Job) -> Outcome:
     settings.update(b"" if refuse is None else refuse.tobytes())
     with training_run(job.run_dir, settings.hexdigest()[:8], job.resume) as checkpoints:
         say(f"Training {recipe.model} in {recipe.precision}.")
-        seeds = itertools.count(job.seed, 1000)
+        seeds, diagnosis = itertools.count(job.seed, 1000), tasks.diagnosis_task(data, validation)
 
         def fit_diagnosis(name: str, how: NetworkRecipe, teachers: Sequence[Fitted] = ()) -> Fitted:
-            task = tasks.diagnosis_task(name, data, validation)
-            return fit(how, task, next(seeds), checkpoints, teachers)
+            return fit(how, replace(diagnosis, name=name), next(seeds), checkpoints, teachers)
 
         teachers = [fit_diagnosis(f"teacher_{i}", how) for i, how in enumerate(recipe.teachers, 1)]
         fitted = [
@@ -92,7 +90,7 @@ def run_job(job: Job) -> Outcome:
                 epoch["seconds"] for one in [*teachers, *fitted, scope] for epoch in one.history
             ),
         }
-        folder = release(
+        return release(
             answer.wrap(members, scope_network, point),
             card,
             check_images=held_out.image,
@@ -100,9 +98,8 @@ def run_job(job: Job) -> Outcome:
             assessment=assessment,
             out=job.out,
             run_folder=checkpoints.parent,
+            unreadable=unreadable,
         )
-    written = [folder.path, folder.path / REPORT, checkpoints.parent / "review.html"]
-    return Outcome(folder.path, folder.card["metrics"], written, unreadable)
 
 
 def _read_refusals(source: str | Path, size: int) -> np.ndarray:

@@ -22,8 +22,8 @@ def write_report(path: Path, card: dict[str, Any], scored: Scored, results: dict
     write_page(path, "report.html", card=card, results=results, plots=plots)
 
 
-def write_review(folder: Path, scored: Scored, synthetic: bool) -> None:
-    """``review.html`` and ``predictions.csv``."""
+def write_review(folder: Path, scored: Scored, synthetic: bool) -> Path:
+    """Write ``predictions.csv`` and ``review.html``, and return the page's path."""
     examples, outputs = scored.examples, scored.outputs
     rows: list[dict[str, Any]] = [
         {
@@ -56,7 +56,9 @@ def write_review(folder: Path, scored: Scored, synthetic: bool) -> None:
         "Wrong disease": worst(other_disease, outputs["probabilities"].max(axis=1)),
         "Refused": worst(scored.with_status("out_of_scope"), scored.score),
     }
-    write_page(folder / "review.html", "review.html", sections=sections, synthetic=synthetic)
+    page = folder / "review.html"
+    write_page(page, "review.html", sections=sections, synthetic=synthetic)
+    return page
 
 
 def summary(results: dict[str, Any], files: Sequence[Path]) -> str:

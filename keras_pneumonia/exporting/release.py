@@ -22,6 +22,7 @@ from keras_pneumonia.exporting.versions import Staging
 from keras_pneumonia.models import answer
 from keras_pneumonia.operating_point import STATUSES, OperatingPoint
 from keras_pneumonia.pipeline.borders import trimmed
+from keras_pneumonia.runs import Outcome
 from keras_pneumonia.runtime import folder as files
 from keras_pneumonia.training.fit import run_in_batches
 from keras_pneumonia.training.tasks import resized
@@ -67,7 +68,8 @@ def release(
     assessment: Assessment,
     out: Path,
     run_folder: Path,
-) -> files.ModelFolder:
+    unreadable: dict[str, str],
+) -> Outcome:
     """Publish ``model`` as the next version in ``out``. ``card`` gains what is measured here."""
     point = answer.unwrap(model)[2]
     card = {"format_version": files.FORMAT_VERSION} | card
@@ -95,6 +97,8 @@ def release(
         card["metrics"] = {"title": assessment.title, "notes": assessment.notes}
         card["metrics"] |= measure(scored, assessment.prevalence)
         write_report(path / files.REPORT, card, scored, card["metrics"])
-        write_review(run_folder, scored, card["data"]["synthetic"])
+        review = write_review(run_folder, scored, card["data"]["synthetic"])
         files.write_card(path, card)
-        return files.open_folder(staging.publish())
+        folder = files.open_folder(staging.publish())
+    written = [folder.path, folder.path / files.REPORT, review]
+    return Outcome(folder.path, folder.card["metrics"], written, unreadable)

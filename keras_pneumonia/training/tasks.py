@@ -39,7 +39,7 @@ class Validation:
         return np.concatenate([self.images, self.hard_images]), np.tile(self.labels, 2)
 
 
-def diagnosis_task(name: str, data: Prepared, validation: Validation) -> Task:
+def diagnosis_task(data: Prepared, validation: Validation) -> Task:
     counts = np.array(data.class_counts)
     weights = (counts.mean() / counts).tolist()
     labels = validation.labels[:_EPOCH_VALIDATION_LIMIT]
@@ -55,7 +55,7 @@ def diagnosis_task(name: str, data: Prepared, validation: Validation) -> Task:
             figures[f"{kind}_auc"] = float(roc_auc_score(labels == 0, health))
         return figures
 
-    return Task(name, data.stream("train"), int(counts.sum()), weights, validate)
+    return Task("network", data.stream("train"), int(counts.sum()), weights, validate)
 
 
 def resized(images: np.ndarray, size: int) -> np.ndarray:
@@ -66,14 +66,14 @@ def scope_task(
     films: np.ndarray, refuse: np.ndarray | None, validation: Validation, size: int, seed: int
 ) -> Task:
     """Class 0 is in scope; then come ``REASONS``; then the images in ``refuse``, if any."""
-    films = _repeated(films, max(len(films), _MIN_SCOPE_FILMS))
+    films = _repeated(films, at_least=_MIN_SCOPE_FILMS)
     held_out = validation.hard_images[:500]
     taught: Parts = [(films, 0)]
     checked: Parts = [(held_out, 0)]
     if refuse is not None:
         # The last files are held out: in name order, one patient's images lie together.
         cut = max(1, round(0.9 * len(refuse)))
-        films, others = restyled(films, _repeated(refuse[:cut], max(cut, len(films) // 2)), seed)
+        films, others = restyled(films, _repeated(refuse[:cut], at_least=len(films) // 2), seed)
         taught = [(films, 0), (others, 1 + len(REASONS))]
         checked.append((refuse[min(cut, len(refuse) - 1) :][:500], 1 + len(REASONS)))
     for turn, (parts, count) in enumerate([(taught, len(films)), (checked, len(held_out))]):
@@ -95,8 +95,8 @@ def scope_task(
     return Task(SCOPE, examples, len(labels), weights, validate)
 
 
-def _repeated(images: np.ndarray, count: int) -> np.ndarray:
-    return images[np.arange(count) % len(images)]
+def _repeated(images: np.ndarray, at_least: int) -> np.ndarray:
+    return images[np.arange(max(len(images), at_least)) % len(images)]
 
 
 def _labelled(parts: Parts, size: int) -> tuple[np.ndarray, np.ndarray]:
