@@ -7,7 +7,17 @@ import sys
 from keras_pneumonia import __doc__ as about
 from keras_pneumonia import __version__
 
-COMMANDS = ("train", "predict", "evaluate", "calibrate", "export", "audit", "app")
+COMMANDS = (
+    "train",
+    "predict",
+    "evaluate",
+    "calibrate",
+    "export",
+    "tune",
+    "compare",
+    "audit",
+    "app",
+)
 
 
 def main() -> int:

@@ -26,23 +26,28 @@ def calibrate(
     """Write the next version in ``out``. A test split is kept out of the fit, for the report."""
     import numpy as np
 
-    from chest_datasets.sources import open_source
     from keras_pneumonia.evaluation import notes
-    from keras_pneumonia.evaluation.scored import label_indices
-    from keras_pneumonia.evaluation.unseen import healthy_class, read_unseen, seen_hashes
-    from keras_pneumonia.exporting.versions import check_destination
+    from keras_pneumonia.evaluation.scored import targets_of
+    from keras_pneumonia.evaluation.unseen import (
+        catalog_for,
+        healthy_class,
+        read_unseen,
+        seen_hashes,
+    )
+    from keras_pneumonia.exporting.versions import check_destination, destination
     from keras_pneumonia.runtime.folder import KERAS, open_folder
 
     cli.check_shares(sensitivity=sensitivity, prevalence=prevalence)
-    folder, catalog = open_folder(model), open_source(data)
+    folder = open_folder(model)
+    catalog, task = catalog_for(folder, data), folder.card["task"]
     healthy = healthy_class(catalog, folder, healthy)
-    check_destination(Path(out))
+    check_destination(destination(out))
     unseen = read_unseen(catalog, catalog.cases, folder)
     examples, is_test = unseen.examples, unseen.split == "test"
     usable = ~np.isin(examples.patient, examples.patient[is_test]) & ~unseen.refused_by_header
     site = examples[usable]
-    labels = label_indices(site.label, healthy, folder.classes)
-    counts = int(np.sum(labels == 0)), int(np.sum(labels != 0))
+    labels = targets_of(site.label, healthy, folder.classes, task != "classification")
+    counts = int(np.sum(site.label == healthy)), int(np.sum(site.label != healthy))
     if min(counts) < LEAST_ON_EACH_SIDE:
         raise InputError(
             f"{catalog.source}: has {counts[0]} healthy and {counts[1]} diseased images that are "
@@ -51,20 +56,29 @@ def calibrate(
         )
     say(f"Found {catalog.description}; calibrating {folder.name} on {len(site):,} images.")
 
-    from keras_pneumonia.exporting.release import Assessment, fit_point, release, threshold_rule
+    from keras_pneumonia.exporting.fitting import fit_point, threshold_rule, with_display_threshold
+    from keras_pneumonia.exporting.release import Assessment, release
     from keras_pneumonia.models import answer
     from keras_pneumonia.pipeline.outliers import make_outliers
-    from keras_pneumonia.training.fit import run_in_batches
+    from keras_pneumonia.training.task import run_in_batches
 
     original = answer.load(folder.checked(KERAS))
     members, scope, old = answer.unwrap(original)
     point = fit_point(members, scope, site.image, labels, sensitivity)
-    if not set(range(1, len(folder.classes))) <= set(labels):
+    kept = ["suppression_iou", "voting"]
+    present = (
+        labels.any(axis=0)[1:]
+        if labels.ndim == 2
+        else np.isin(range(1, len(folder.classes)), labels)
+    )
+    has_boxes = task == "detection" and bool(site.boxes.any())
+    if not present.all() or (task == "detection" and not has_boxes):
         # Without an example of each disease, the site cannot say how to tell them apart.
-        point = dataclasses.replace(
-            point, subtype_slope=old.subtype_slope, subtype_intercepts=old.subtype_intercepts
-        )
+        kept += ["subtype_slope", "subtype_intercepts", "finding_thresholds"]
+    point = dataclasses.replace(point, **{name: getattr(old, name) for name in kept})
     calibrated = answer.wrap(members, scope, point)
+    if has_boxes:
+        calibrated = with_display_threshold(calibrated, folder.classes, site, healthy)
     strangers = make_outliers(site.image, 200, seed=0)[0]
     before, after = (
         np.mean(run_in_batches(one, strangers)["reason"] >= 0) for one in (original, calibrated)
@@ -75,7 +89,8 @@ def calibrate(
             f"would let through {1 - after:.0%} of noise, text and turned films; train a new model"
         )
     if is_test.any():
-        assessment = Assessment(examples[is_test], healthy, "Test split", unseen.notes, prevalence)
+        test, refused = examples[is_test], unseen.refused_by_header[is_test]
+        assessment = Assessment(test, healthy, "Test split", unseen.notes, prevalence, refused)
     else:
         remarks = [notes.FITTED_HERE, *unseen.notes]
         assessment = Assessment(site, healthy, "Calibration images", remarks, prevalence)
@@ -91,7 +106,7 @@ def calibrate(
         check_images=site.image,
         seen=np.concatenate([seen_hashes(folder), site.hash]),
         assessment=assessment,
-        out=Path(out),
+        out=destination(out),
         run_folder=new_run(run_dir, "calibrate"),
         unreadable=unseen.unreadable,
     )

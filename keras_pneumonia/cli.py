@@ -5,10 +5,11 @@ import contextlib
 import io
 import json
 import logging
+import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING
 
 from chest_datasets.errors import InputError
@@ -24,10 +25,14 @@ _INTERRUPTED = 130
 _SHARED_OPTIONS: dict[str, dict[str, str]] = {
     "data": {
         "metavar": "SOURCE",
-        "help": "kermany, demo, or a path: a folder or zip of class folders, or a CSV",
+        "help": "kermany, nih, demo, or a path: class folders, a CSV, or images with boxes",
     },
     "model": {"metavar": "DIR", "help": "a model folder or its parent (default: the shipped one)"},
     "healthy": {"metavar": "CLASS", "help": "the healthy class, if its name does not say so"},
+    "data-dir": {
+        "metavar": "DIR",
+        "help": "where prepared data is kept; may be a URL such as gs://... (default: the cache)",
+    },
     "run-dir": {
         "metavar": "DIR",
         "help": "where pages with images, per-image results and checkpoints go (default: runs)",
@@ -41,11 +46,33 @@ def check_shares(**shares: float | None) -> None:
             raise InputError(f"the {name} is {value:g}; expected a share between 0 and 1")
 
 
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise InputError(f"the seed is {seed}; expected 0 to {2**31 - 1}")
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"the {name} is {value!r}; expected one of {', '.join(choices)}")
+
+
+def check_positive(**amounts: float | None) -> None:
+    for name, value in amounts.items():
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"--{name.replace('_', '-')} is {value:g}; expected a number above 0")
+
+
+def comma_list(text: str) -> list[str]:
+    names = [name.strip().casefold() for name in text.split(",")]
+    return [name for name in names if name not in ("", "none")]
+
+
 def show(outcome: "Outcome", as_json: bool = False) -> int:
     """Print a command's figures, and return its exit status."""
     from keras_pneumonia.evaluation.report import summary
 
-    print(json.dumps(outcome.metrics) if as_json else summary(outcome.metrics, outcome.files))
+    if outcome.metrics:  # of several workers, only the chief has any
+        print(json.dumps(outcome.metrics) if as_json else summary(outcome.metrics, outcome.files))
     return SOME_INPUTS_FAILED if outcome.unreadable else 0
 
 
@@ -64,6 +91,17 @@ def parser_for(command: str, about: str | None, *shared: str) -> argparse.Argume
             f"--{name}", required=name != option, metavar=text["metavar"], help=text["help"]
         )
     return parser
+
+
+def add_recipe_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--recipe", choices=("default", "paper"), help="paper: as the model's paper trained it")
+    add("--config", metavar="FILE", help="JSON changes to the recipe")
+    add("--task", choices=("binary", "multiclass", "multilabel"), help="default: as labelled")
+    add("--epochs", type=int)
+    add("--image-size", type=int, metavar="PIXELS")
+    add("--seed", type=int, help="default: 0")
+    add("--resume", action="store_true", help="continue an unfinished run with these options")
 
 
 def add_sensitivity(parser: argparse.ArgumentParser) -> None:

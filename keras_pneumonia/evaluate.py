@@ -20,16 +20,15 @@ def evaluate(
     run_dir: str | Path = DEFAULT_RUN_DIR,
 ) -> Outcome:
     """Score the source's test split, or all of it if it has none, with the TFLite file."""
-    from chest_datasets.sources import open_source
-    from keras_pneumonia.evaluation.metrics import measure
+    from keras_pneumonia.evaluation.metrics import measure_model
     from keras_pneumonia.evaluation.report import write_report, write_review
     from keras_pneumonia.evaluation.scored import score_examples
-    from keras_pneumonia.evaluation.unseen import healthy_class, read_unseen
-    from keras_pneumonia.operating_point import STATUSES
+    from keras_pneumonia.evaluation.unseen import catalog_for, healthy_class, read_unseen
     from keras_pneumonia.runtime.folder import REPORT, TFLITE, open_folder
 
     cli.check_shares(prevalence=prevalence)
-    folder, catalog = open_folder(model), open_source(data)
+    folder = open_folder(model)
+    catalog = catalog_for(folder, data)
     healthy = healthy_class(catalog, folder, healthy)
     split = split or ("test" if any(case.split == "test" for case in catalog.cases) else "all")
     cases = [case for case in catalog.cases if split in ("all", case.split)]
@@ -38,11 +37,12 @@ def evaluate(
     say(f"Found {catalog.description}; scoring {len(cases):,} files ({split}).")
 
     unseen = read_unseen(catalog, cases, folder)
-    scored = score_examples(folder.checked(TFLITE), folder.classes, unseen.examples, healthy)
-    scored.outputs["status"][unseen.refused_by_header] = STATUSES.index("out_of_scope")
+    scored = score_examples(
+        folder.checked(TFLITE), folder.classes, unseen.examples, healthy, unseen.refused_by_header
+    )
     title = "All unseen images" if split == "all" else f"{split.capitalize()} split"
     metrics = {"model": folder.name, "title": title, "notes": unseen.notes}
-    metrics |= measure(scored, prevalence)
+    metrics |= measure_model(folder.card, scored, prevalence)
     run = new_run(run_dir, "evaluate")
     credits = dict.fromkeys(filter(None, [*folder.card["credits"], catalog.credit]))
     write_report(run / REPORT, folder.card | {"credits": list(credits)}, scored, metrics)

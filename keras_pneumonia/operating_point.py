@@ -1,6 +1,6 @@
 """The numbers fitted after training, which turn logits into an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 STATUSES = ("ok", "uncertain", "out_of_scope")
 BLANK = -1
@@ -20,3 +20,8 @@ class OperatingPoint:
     """Scores strictly inside this range are marked ``uncertain``."""
     scope_margins: list[float]
     """For each reason to refuse, by how much its logit must beat the in-scope logit."""
+    finding_thresholds: list[float] = field(default_factory=list)
+    """Only where findings may come together. A detector's are all its display threshold."""
+    suppression_iou: float = 0.5
+    voting: bool = False
+    """How a detector's overlapping boxes are merged."""

@@ -6,10 +6,11 @@ import json as json_module
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from keras_pneumonia import cli
 from keras_pneumonia.console import printable, say
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.answers import EXTRA_FIELDS, Answer
 from keras_pneumonia.spreadsheet import csv_rows
 
 _CSV_COLUMNS = ["file", "frame", "model", "status", "label", "positive", "score", "reason"]
@@ -20,6 +21,8 @@ def predict(
     model: str | Path | None = None,
     heatmaps: str | Path | None = None,
     server: str | None = None,
+    overlays: str | Path | None = None,
+    min_score: float | None = None,
 ) -> Iterator[Answer]:
     """One answer for each image, in input order. An unreadable file gets an ``error`` answer.
 
@@ -28,7 +31,7 @@ def predict(
     """
     from keras_pneumonia.runtime.predictor import Predictor
 
-    return Predictor(model, heatmaps, server).answer_paths(
+    return Predictor(model, heatmaps, server, overlays, min_score).answer_paths(
         [paths] if isinstance(paths, str | Path) else paths
     )
 
@@ -37,20 +40,26 @@ def _table_row(status: str, label: str, score: str, file: str, label_width: int)
     return printable(f"{status:<13} {label:<{label_width}}  {score:>5}  {file}")
 
 
-def _command(
-    paths: list[str],
-    model: str | None = None,
-    heatmaps: str | None = None,
-    server: str | None = None,
-    json: bool = False,
-    csv: Path | None = None,
-) -> int:
+def _remarks(answer: Answer) -> str:
+    boxes = [f"{b['label']} {b['score']:.2f} at {b['box']}" for b in answer.boxes or []]
+    text = answer.reason or "; ".join(boxes or answer.findings or [])
+    return f"  ({text})" if text else ""
+
+
+def _cell(answer: Answer, column: str) -> object:
+    value = getattr(answer, column)
+    if value is None or column not in ("findings", "boxes"):
+        return value
+    return "|".join(value) if column == "findings" else json_module.dumps(value)
+
+
+def _command(paths: list[str], json: bool = False, csv: Path | None = None, **options: Any) -> int:
     from keras_pneumonia.runtime.predictor import Predictor
 
-    predictor = Predictor(model, heatmaps, server)
+    predictor = Predictor(**options)
     answers, classes = predictor.answer_paths(paths), predictor.model.contract["classes"]
     width = max(map(len, ["label", *classes]))
-    columns = _CSV_COLUMNS
+    columns = [*_CSV_COLUMNS, *EXTRA_FIELDS[predictor.task]]
     if predictor.model.contract["synthetic"]:
         columns = [*columns, "synthetic"]
         say("This model was trained on synthetic phantoms. It says nothing about real patients.")
@@ -64,12 +73,12 @@ def _command(
                 print(json_module.dumps(answer.to_json()))
             else:
                 file = answer.file + ("" if answer.frame is None else f" [frame {answer.frame}]")
-                file += f"  ({answer.reason})" if answer.reason else ""
+                file += _remarks(answer)
                 score = "-" if answer.score is None else f"{answer.score:.3f}"
                 print(_table_row(answer.status, answer.label or "-", score, file, width))
             if write:
                 probabilities = map((answer.probabilities or {}).get, classes)
-                write([*(getattr(answer, column) for column in columns), *probabilities])
+                write([*(_cell(answer, column) for column in columns), *probabilities])
             if answer.status == "error":
                 status = cli.SOME_INPUTS_FAILED
     return status
@@ -88,6 +97,8 @@ def main(argv: list[str] | None = None) -> int:
     parser.add_argument("--json", action="store_true", help="print one JSON object a line")
     parser.add_argument("--csv", type=_csv_path, metavar="FILE", help="also write a CSV file")
     parser.add_argument("--heatmaps", metavar="DIR", help="write Grad-CAM overlays here")
+    parser.add_argument("--overlays", metavar="DIR", help="write a detector's boxes here")
+    parser.add_argument("--min-score", type=float, help="for boxes (default: the model's own)")
     parser.add_argument(
         "--server", metavar="URL", help="ask TensorFlow Serving: http://HOST:PORT/v1/models/NAME"
     )

@@ -20,9 +20,10 @@ _CHECKPOINTS = "checkpoints"
 class Outcome:
     """What ``train``, ``calibrate`` and ``evaluate`` return."""
 
-    model: Path
+    model: Path | str
+    """The version folder, or its URL."""
     metrics: dict[str, Any]
-    files: list[Path]
+    files: list[Any]
     unreadable: dict[str, str]
 
 
@@ -34,9 +35,8 @@ def new_run(run_dir: str | Path, kind: str) -> Path:
 
 
 @contextlib.contextmanager
-def training_run(run_dir: str | Path, settings_hash: str, resume: bool) -> Iterator[Path]:
+def resumable_run(run_dir: str | Path, kind: str, resume: bool) -> Iterator[Path]:
     """Yields a locked checkpoint folder inside a run folder, and empties it on success."""
-    kind = f"train-{settings_hash}"
     unfinished = sorted(Path(run_dir).glob(f"{kind}-*/{_CHECKPOINTS}/*.npz"), reverse=True)
     with contextlib.ExitStack() as held:
         for checkpoint in unfinished if resume else []:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from helpers import command
+from helpers import DETECTOR, command
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -37,6 +37,19 @@ def demo_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def demo_model(demo_run):
     return demo_run[0] / "saved_models" / "tiny" / "1"
+
+
+@pytest.fixture(scope="session")
+def detector_run(tmp_path_factory):
+    from keras_pneumonia.train import train
+
+    folder = tmp_path_factory.mktemp("detector")
+    return train("demo", "efficientdet", folder / "tiny", config=DETECTOR, run_dir=folder)
+
+
+@pytest.fixture(scope="session")
+def detector(detector_run):
+    return detector_run.model
 
 
 @pytest.fixture

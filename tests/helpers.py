@@ -13,6 +13,15 @@ from chest_datasets.pixels import resize
 
 # Enough steps to exercise everything, and too few to learn much.
 QUICK = {"epochs": 2, "min_epoch_steps": 15, "scope": {"epochs": 1}}
+DETECTOR = {
+    "weights": None,
+    "options": {"backbone": "tiny"},
+    "detection": {"anchor_scale": 1.5},
+    "image_size": 64,
+    "epochs": 3,
+    "min_epoch_steps": 400,
+    "learning_rate": 0.002,
+}
 
 
 def command(name, *arguments, **options):

@@ -1,14 +1,17 @@
-"""The searches beside mealpy's MRFO, ZOOpt's SRACOS and POSS, and random search.
+"""The searches beside other libraries' on test functions, at equal evaluations.
 
-It needs mealpy, zoopt and scipy, and tuners/ on the path; it does not need TensorFlow.
+`swarms` needs mealpy, zoopt and scipy, and tuners/ on the path, but not TensorFlow.
+`tpe` and `bayesian` need keras-pneumonia and optuna.
 """
 
+import argparse
 import contextlib
+import functools
+import multiprocessing
+import tempfile
 from collections.abc import Callable
 
-import mealpy
 import numpy as np
-import zoopt
 from scipy import stats
 
 from keras_oracles.searches.base import Problem, Search
@@ -18,6 +21,8 @@ from keras_oracles.searches.sracos import SRACOS
 from keras_oracles.searches.wsa import SOAE, WSA
 
 SEEDS, BUDGET = range(21), 300
+# KerasTuner's Bayesian search takes up to seconds for each proposal.
+SMALL_BUDGET, RANDOM_STARTS = 25, 10
 Function = Callable[[np.ndarray], float]
 
 
@@ -46,49 +51,100 @@ FUNCTIONS: dict[str, Function] = {
 
 
 def run(search: Search, function: Function) -> Search:
-    while search.spent < BUDGET:
+    while search.spent < search.problem.budget:
         search.tell([function(point) for point in search.ask()])
     return search
 
 
-def with_mealpy(function: Function, dimensions: int, seed: int) -> None:
-    bounds = mealpy.FloatVar([0] * dimensions, [1] * dimensions)
-    problem = {"obj_func": function, "bounds": bounds, "minmax": "min", "log_to": None}
-    mealpy.MRFO.OriginalMRFO(epoch=BUDGET // 20, pop_size=10).solve(problem, seed=seed)
+def with_mealpy(function: Function, problem: Problem) -> None:
+    import mealpy
+
+    bounds = mealpy.FloatVar([0] * problem.dimensions, [1] * problem.dimensions)
+    task = {"obj_func": function, "bounds": bounds, "minmax": "min", "log_to": None}
+    mealpy.MRFO.OriginalMRFO(epoch=problem.budget // 20, pop_size=10).solve(task, seed=problem.seed)
 
 
-def with_zoopt(function: Function, dimensions: int, seed: int) -> None:
-    space = zoopt.Dimension(dimensions, [[0, 1]] * dimensions, [True] * dimensions)
+def with_zoopt(function: Function, problem: Problem) -> None:
+    import zoopt
+
+    count = problem.dimensions
+    space = zoopt.Dimension(count, [[0, 1]] * count, [True] * count)
     objective = zoopt.Objective(lambda solution: function(np.array(solution.get_x())), space)
     with contextlib.redirect_stdout(None):
-        zoopt.Opt.min(objective, zoopt.Parameter(budget=BUDGET, seed=seed))
+        zoopt.Opt.min(objective, zoopt.Parameter(budget=problem.budget, seed=problem.seed))
 
 
-def ours(kind: type[Search]) -> Callable[[Function, int, int], object]:
-    return lambda function, dimensions, seed: run(kind(Problem(dimensions, BUDGET, seed)), function)
+def with_tpe(function: Function, problem: Problem) -> None:
+    import optuna
+
+    def objective(trial: optuna.Trial) -> float:
+        axes = range(problem.dimensions)
+        return function(np.array([trial.suggest_float(f"x{axis}", 0, 1) for axis in axes]))
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(seed=problem.seed)
+    optuna.create_study(sampler=sampler).optimize(objective, problem.budget)
 
 
-METHODS = {
-    "random": lambda f, n, seed: list(map(f, np.random.default_rng(seed).random((BUDGET, n)))),
+def with_bayesian(function: Function, problem: Problem) -> None:
+    import keras_tuner
+
+    class Tuner(keras_tuner.BayesianOptimization):
+        def run_trial(self, trial: keras_tuner.engine.trial.Trial, **_: object) -> float:
+            return function(np.array(list(trial.hyperparameters.values.values())))
+
+    space = keras_tuner.HyperParameters()
+    for axis in range(problem.dimensions):
+        space.Float(f"x{axis}", 0, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        Tuner(
+            max_trials=problem.budget,
+            num_initial_points=RANDOM_STARTS,
+            seed=problem.seed + 1,  # it takes 0 for unset
+            hyperparameters=space,
+            directory=folder,
+        ).search(verbose=0)
+
+
+def at_random(function: Function, problem: Problem) -> None:
+    for point in np.random.default_rng(problem.seed).random((problem.budget, problem.dimensions)):
+        function(point)
+
+
+def ours(kind: type[Search]) -> Callable[[Function, Problem], object]:
+    return lambda function, problem: run(kind(problem), function)
+
+
+OURS = {kind.__name__: ours(kind) for kind in (MRFO, AMRFO, WSA, SOAE, SRACOS)}
+METHODS = OURS | {
+    "random": at_random,
     "mealpy MRFO": with_mealpy,
-    **{kind.__name__: ours(kind) for kind in (MRFO, AMRFO, WSA, SOAE, SRACOS)},
     "ZOOpt SRACOS": with_zoopt,
+    "Optuna TPE": with_tpe,
+    "KerasTuner Bayesian": with_bayesian,
+}
+TABLES = {
+    "swarms": (BUDGET, ["random", "mealpy MRFO", *OURS, "ZOOpt SRACOS"]),
+    "tpe": (BUDGET, ["Optuna TPE"]),
+    "bayesian": (SMALL_BUDGET, ["random", *OURS, "Optuna TPE", "KerasTuner Bayesian"]),
 }
 
 
-def best_within_budget(method: Callable, function: Function, dimensions: int, seed: int) -> float:
+def best_found(method: str, function: str, dimensions: int, budget: int, seed: int) -> float:
     centre, scores = np.random.default_rng(1000 + seed).uniform(0.1, 0.9, dimensions), []
 
     def recorded(point: np.ndarray) -> float:
-        scores.append(float(function(point - centre)))
+        scores.append(float(FUNCTIONS[function](point - centre)))
         return scores[-1]
 
-    method(recorded, dimensions, seed)
-    return min(scores[:BUDGET])
+    METHODS[method](recorded, Problem(dimensions, budget, seed))
+    return min(scores[:budget])
 
 
 def recovers_subset(seed: int) -> tuple[bool, bool]:
     """Ours and ZOOpt's, on 4 of 30 correlated features."""
+    import zoopt
+
     random, count, size = np.random.default_rng(seed), 30, 4
     features = random.normal(size=(80, count)) + 0.5 * random.normal(size=(80, 1))
     truth = random.permutation(count) < size
@@ -115,18 +171,25 @@ def recovers_subset(seed: int) -> tuple[bool, bool]:
 
 
 def main() -> None:
-    print(f"| Function | {' | '.join(METHODS)} |\n|{'---|' * (len(METHODS) + 1)}")
-    for name, function in FUNCTIONS.items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=TABLES)
+    table = parser.parse_args().table
+    budget, methods = TABLES[table]
+    print(f"| Function | {' | '.join(methods)} |\n|{'---|' * (len(methods) + 1)}")
+    with multiprocessing.Pool() as pool:
         for dimensions in (5, 20):
-            cells = []
-            for method in METHODS.values():
-                bests = [best_within_budget(method, function, dimensions, seed) for seed in SEEDS]
-                low, high = stats.quantile_test(bests).confidence_interval()
-                median, low, high = (float(f"{x:.2g}") for x in (np.median(bests), low, high))
-                cells.append(f"{median:g} ({low:g} to {high:g})")
-            print(f"| {name}, {dimensions} | {' | '.join(cells)} |", flush=True)
-    found, theirs = np.sum([recovers_subset(seed) for seed in SEEDS], axis=0)
-    print(f"\nSubsets recovered of {len(SEEDS)}: POSS {found}, ZOOpt {theirs}")
+            for name in FUNCTIONS:
+                cells = []
+                for method in methods:
+                    one_run = functools.partial(best_found, method, name, dimensions, budget)
+                    bests = pool.map(one_run, SEEDS, chunksize=1)
+                    low, high = stats.quantile_test(bests).confidence_interval()
+                    median, low, high = (float(f"{x:.2g}") for x in (np.median(bests), low, high))
+                    cells.append(f"{median:g} ({low:g} to {high:g})")
+                print(f"| {name}, {dimensions} | {' | '.join(cells)} |", flush=True)
+    if table == "swarms":
+        found, theirs = np.sum([recovers_subset(seed) for seed in SEEDS], axis=0)
+        print(f"\nSubsets recovered of {len(SEEDS)}: POSS {found}, ZOOpt {theirs}")
 
 
 if __name__ == "__main__":

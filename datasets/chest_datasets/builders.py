@@ -13,7 +13,8 @@ import numpy as np
 import tensorflow_datasets as tfds
 
 from chest_datasets import splits
-from chest_datasets.catalog import SPLITS, Catalog
+from chest_datasets.boxes import padded
+from chest_datasets.catalog import SPLITS, Case, Catalog, findings_of
 from chest_datasets.errors import InputError
 from chest_datasets.examples import nothing_readable
 from chest_datasets.hashes import HASH_BYTES
@@ -25,11 +26,13 @@ from chest_datasets.sources import open_source
 class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Square 8-bit grey images, split by patient. Class 0 is the healthy one.
 
+    Where an image may have several findings, ``label`` is a multi-hot vector over ``classes``.
     The config is named after the content, so changed files get a new cache entry.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("1.1.0")
     DEFAULT_SOURCE: str | None = None
+    DETECTION = False
 
     def __init__(
         self,
@@ -43,8 +46,10 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
         if source is None:
             raise InputError(f"{self.name} needs builder_kwargs={{'source': PATH}}")
         self.catalog = source if isinstance(source, Catalog) else open_source(source)
-        labels = self.catalog.labels
-        if len(labels) < 2:
+        if self.DETECTION:
+            self.catalog = self.catalog.for_detection()
+        labels, self._most_boxes = self.catalog.labels, self.catalog.most_boxes
+        if len(labels) < 2 and not self.catalog.findings:
             raise InputError(f"{self.catalog.source}: has only the class {labels[0]!r}; needs two")
         first = self.catalog.healthy_label(healthy)
         self.classes = [first, *(label for label in labels if label != first)]
@@ -64,6 +69,11 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             "age": np.float32,
             **{name: tfds.features.Text() for name in ("file", "sex", "view", "site")},
         }
+        if self.catalog.findings:
+            features["label"] = tfds.features.Tensor(shape=(len(self.classes),), dtype=np.float32)
+        if most := self._most_boxes:
+            features["boxes"] = tfds.features.Tensor(shape=(most, 4), dtype=np.float32)
+            features["box_label"] = tfds.features.Tensor(shape=(most,), dtype=np.int64)
         return tfds.core.DatasetInfo(
             builder=self,
             description=f"{self.catalog.description}: {RESIZE_RULE}",
@@ -85,8 +95,9 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             spool.flush()
             shape = (len(scans), *self.info.features["image"].shape)
             pixels = np.memmap(spool, np.uint8, "r", shape=shape)
-        assignment = splits.assign(scans, self.catalog.source)
+        assignment = splits.assign(scans, self.catalog)
         self.info.metadata.update(
+            classes=self.classes,
             left_out=assignment.left_out,
             unreadable=sorted([c.file, c.split, cause] for c, cause in scanner.unreadable.items()),
             without_patient_id=sum(not scan.case.patient for scan in scans),
@@ -105,7 +116,7 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
                 case = scan.case
                 example = {
                     "image": np.asarray(pixels[i]),
-                    "label": self.classes.index(case.label),
+                    **self._targets(case),
                     "patient": assignment.people[i],
                     "hash": scan.hash,
                     "age": np.nan if case.age is None else case.age,
@@ -117,11 +128,39 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
                 # Only the test split keeps identical pictures, so only it needs the position.
                 yield scan.digest.hex() + (str(i) if split == "test" else ""), example
 
+    def _targets(self, case: Case) -> dict[str, Any]:
+        if not self.catalog.findings:
+            return {"label": self.classes.index(case.label)}
+        targets = {"label": np.isin(self.classes, findings_of(case.label)).astype(np.float32)}
+        if self._most_boxes:
+            targets["boxes"], names = padded(case.boxes, self._most_boxes)
+            targets["box_label"] = np.array([self.classes.index(n) if n else 0 for n in names])
+        return targets
+
 
 class Kermany(ChestBuilder):
     """The paediatric pneumonia set, downloaded unless ``source`` is a copy of it."""
 
     DEFAULT_SOURCE = "kermany"
+
+
+class Nih(ChestBuilder):
+    """ChestX-ray14's 14 findings, split by the official lists. Any part of the images will do."""
+
+    DEFAULT_SOURCE = "nih"
+
+
+class NihBoxes(ChestBuilder):
+    """The eight findings of ChestX-ray14 that have boxes, with a split by patient of their own."""
+
+    DEFAULT_SOURCE = "nih"
+    DETECTION = True
+
+
+class ChestBoxes(ChestBuilder):
+    """Images with boxes in LabelImg XML, COCO JSON or CSV."""
+
+    DETECTION = True
 
 
 class ChestFolders(ChestBuilder):
@@ -140,6 +179,9 @@ class ChestDemo(ChestBuilder):
 
 BY_LAYOUT: dict[str, type[ChestBuilder]] = {
     "kermany": Kermany,
+    "nih": Nih,
+    "nih_boxes": NihBoxes,
+    "boxes": ChestBoxes,
     "folders": ChestFolders,
     "table": ChestTable,
     "demo": ChestDemo,

@@ -14,6 +14,8 @@ from pydicom import pixels as dicom_pixels
 from chest_datasets.errors import UnreadableImage
 from chest_datasets.pixels import Frame, Header, check_dimensions, stretch, to_8_bits
 
+_LUNG_WINDOW = (-1350, 150)
+"""Centre -600 and width 1,500. A CT file's own window is often for soft tissue."""
 _YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1.0, "": 1.0}
 
 
@@ -36,9 +38,11 @@ def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
         return cv2.cvtColor(to_8_bits(samples), cv2.COLOR_RGB2GRAY)
 
     def shown(stored: np.ndarray) -> np.ndarray:
-        values = dicom_pixels.apply_voi_lut(
-            dicom_pixels.apply_modality_lut(stored, dataset), dataset
-        )
+        values = dicom_pixels.apply_modality_lut(stored, dataset)
+        if _is_in_hounsfield_units(dataset):
+            values = np.interp(values, _LUNG_WINDOW, (0, 255)).round().astype(np.uint8)
+        else:
+            values = dicom_pixels.apply_voi_lut(values, dataset)
         if values.dtype != np.uint8:
             values = stretch(values)
         inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
@@ -50,6 +54,12 @@ def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
     lowest, highest = int(samples.min()), int(samples.max())
     table = shown(np.arange(lowest, highest + 1).astype(samples.dtype)[None])[0]
     return table.take(samples.astype(np.int32) - lowest)
+
+
+def _is_in_hounsfield_units(dataset: pydicom.Dataset) -> bool:
+    """A CT that was saved as an 8-bit picture has been windowed already."""
+    is_ct = str(dataset.get("Modality", "")).strip().upper() == "CT"
+    return is_ct and dataset.BitsAllocated > 8 and "RescaleIntercept" in dataset
 
 
 def _years(age: str, born: str, studied: str) -> float | None:

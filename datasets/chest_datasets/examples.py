@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from chest_datasets import splits
+from chest_datasets.boxes import padded
 from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.scan import Scan, Scanner
@@ -15,7 +16,7 @@ class Examples:
     image: np.ndarray
     """(count, size, size) 8-bit grey."""
     label: np.ndarray
-    """Class names."""
+    """Class names; ``findings_of`` parts those of an image with several."""
     patient: np.ndarray
     """Numbers that stand for patients; never the source's ids."""
     hash: np.ndarray
@@ -24,6 +25,10 @@ class Examples:
     sex: np.ndarray
     view: np.ndarray
     site: np.ndarray
+    boxes: np.ndarray
+    """(count, most boxes, 4): left, top, right and bottom, as shares of the frame."""
+    box_label: np.ndarray
+    """(count, most boxes) class names. Empty ones are padding."""
 
     def __len__(self) -> int:
         return len(self.label)
@@ -42,7 +47,11 @@ def read_examples(
     if not read:
         raise nothing_readable(catalog, scanner)
     scans = [scan for scan, _ in read]
+    most = catalog.most_boxes
+    boxes, box_labels = zip(*(padded(scan.case.boxes, most) for scan in scans), strict=True)
     examples = Examples(
+        boxes=np.stack(boxes),
+        box_label=np.array(box_labels, str),
         image=np.stack([image for _, image in read]),
         patient=splits.same_person(scans, splits.same_picture(scans)),
         hash=np.stack([scan.hash for scan in scans]),

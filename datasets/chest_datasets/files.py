@@ -91,6 +91,11 @@ class Folder:
     def read(self, name: str) -> bytes:
         return read_file(self.path / name)
 
+    def stamp(self, name: str) -> bytes:
+        """Changes when the file does, without reading it."""
+        status = os.stat(self.path / name) if self.exists(name) else None
+        return repr(status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
+
 
 class Archive:
     """A zip file, read in place: nothing is unpacked to disk."""
@@ -115,6 +120,9 @@ class Archive:
 
     def exists(self, name: str) -> bool:
         return name in self._members
+
+    def stamp(self, name: str) -> bytes:
+        return repr((self._members[name].file_size, self._members[name].CRC)).encode()
 
     def read(self, name: str) -> bytes:
         _check_size(self._members[name].file_size)

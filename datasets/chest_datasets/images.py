@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from chest_datasets.errors import UnreadableImage
 from chest_datasets.pixels import MAX_PIXELS, Frame, check_dimensions, to_8_bits
@@ -50,8 +50,14 @@ def _read_picture(data: bytes, for_size: int | None) -> Iterator[Frame]:
             image.seek(number)
             check_dimensions(*image.size, count)
             # Only JPEG heeds this. A colour one already stores its grey picture.
+            stored = image.size
             image.draft("L", (2 * for_size, 2 * for_size) if for_size else None)
-            yield Frame(to_8_bits(_grey(image, data)), number=number if count > 1 else None)
+            full_size = None
+            if image.size != stored:
+                is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+                full_size = (stored[1], stored[0]) if is_turned else stored
+            grey = to_8_bits(_grey(image, data))
+            yield Frame(grey, number=number if count > 1 else None, full_size=full_size)
 
 
 def _grey(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:

@@ -30,6 +30,8 @@ class Frame:
     header: Header = Header()
     number: int | None = None
     """Position in a multi-frame file, from 0."""
+    full_size: tuple[int, int] | None = None
+    """The upright width and height, if ``pixels`` was decoded smaller."""
 
 
 def check_dimensions(width: int, height: int, frames: int = 1) -> None:

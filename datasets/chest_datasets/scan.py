@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from chest_datasets.boxes import in_shares
 from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import UnreadableImage
-from chest_datasets.files import map_in_order
+from chest_datasets.files import Archive, Folder, map_in_order
 from chest_datasets.hashes import picture_hash
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import Frame, Header, resize
 
+_MOST_FILES_HASHED = 20_000
+"""Beyond this, reading every file would take minutes of each run."""
 _PLACEHOLDER_IDS = {"anonymous", "anonymized", "anonymised", "anon", "unknown", "none"}
 
 
@@ -65,14 +68,15 @@ class Scanner:
 def _describe(case: Case, frame: Frame, file_bytes: int) -> Scan:
     header = frame.header
     header_id = "" if header.patient.casefold() in _PLACEHOLDER_IDS else header.patient
+    height, width = frame.pixels.shape
     case = dataclasses.replace(
         case,
         patient=case.patient or header_id,
         age=header.age if case.age is None else case.age,
         sex=case.sex or header.sex.casefold(),
         view=case.view or header.view.casefold(),
+        boxes=tuple(in_shares(box, case.file, frame) for box in case.boxes),
     )
-    height, width = frame.pixels.shape
     digest = hashlib.sha256(np.ascontiguousarray(frame.pixels).data).digest()
     return Scan(
         case, frame.number, header, width, height, file_bytes, digest, picture_hash(frame.pixels)
@@ -81,10 +85,14 @@ def _describe(case: Case, frame: Frame, file_bytes: int) -> Scan:
 
 def fingerprint(catalog: Catalog) -> str:
     """Changes whenever a file's content, name, label, patient or split does."""
+    files = catalog.files
 
     def of_case(case: Case) -> bytes:
         try:
-            data = catalog.files.read(case.file)
+            if len(catalog.cases) > _MOST_FILES_HASHED and isinstance(files, Archive | Folder):
+                data = files.stamp(case.file)
+            else:
+                data = files.read(case.file)
         except UnreadableImage:
             data = b""
         return hashlib.sha256(ascii(case).encode() + data).digest()

@@ -1,5 +1,6 @@
 """Split by patient, so that no person and no picture is on two sides."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,10 @@ from hashlib import sha256
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from chest_datasets.catalog import SPLITS
+from chest_datasets.catalog import SPLITS, Catalog, findings_of
 from chest_datasets.errors import InputError
 from chest_datasets.hashes import near_pairs
 from chest_datasets.scan import Scan
-
-HELD_OUT_SHARE = 0.15
 
 
 def _numbered(sets: DisjointSet) -> np.ndarray:
@@ -57,7 +56,7 @@ class Assignment:
     """How many scans, by reason."""
 
 
-def assign(scans: Sequence[Scan], source: str) -> Assignment:
+def assign(scans: Sequence[Scan], catalog: Catalog) -> Assignment:
     """Keep the splits that the source gives, and draw the missing ones from training patients.
 
     The result depends on the pictures alone, not on their order, their names or a run's seed.
@@ -85,42 +84,54 @@ def assign(scans: Sequence[Scan], source: str) -> Assignment:
             for i in same if conflict else same[1:]:
                 leave_out(i, "had conflicting labels" if conflict else "were exact duplicates")
 
-    wanted = [] if "validation" in splits else ["validation"]
+    wanted = {} if "validation" in splits else {"validation": catalog.held_out[0]}
     if not any(scan.case.split for scan in scans):
-        wanted.append("test")
+        wanted["test"] = catalog.held_out[1]
     _hold_out(scans, people, splits, wanted)
-    _require_every_class(scans, people, splits, source)
+    _require_every_class(scans, people, splits, catalog)
     return Assignment(splits, people, dict(left_out))
 
 
 def _hold_out(
-    scans: Sequence[Scan], people: np.ndarray, splits: list[str], wanted: list[str]
+    scans: Sequence[Scan], people: np.ndarray, splits: list[str], wanted: dict[str, float]
 ) -> None:
-    frequency = Counter(scan.case.label for scan in scans)
+    kinds = [
+        [f"boxed {box.label}" for box in scan.case.boxes] or findings_of(scan.case.label)
+        for scan in scans
+    ]
+    frequency = Counter(kind for some in kinds for kind in some)
     by_label = defaultdict(list)
     for person in members(people):
         if training := [i for i in person if splits[i] == "train"]:
-            rarest = min((frequency[scans[i].case.label], scans[i].case.label) for i in training)
+            boxed = [i for i in training if scans[i].case.boxes]
+            rarest = min((frequency[kind], kind) for i in boxed or training for kind in kinds[i])
             by_label[rarest].append(training)
     for patients in by_label.values():
         # Hashing again keeps patients with many pictures from sorting first.
         patients.sort(key=lambda person: sha256(min(scans[i].digest for i in person)).digest())
-        count = max(1, round(HELD_OUT_SHARE * len(patients)))
-        for turn, split in enumerate(wanted):
-            for person in patients[1:][turn * count : (turn + 1) * count]:
+        spare = iter(patients[1:])
+        for split, share in wanted.items():
+            for person in itertools.islice(spare, max(1, round(share * len(patients)))):
                 for i in person:
                     splits[i] = split
 
 
 def _require_every_class(
-    scans: Sequence[Scan], people: np.ndarray, splits: list[str], source: str
+    scans: Sequence[Scan], people: np.ndarray, splits: list[str], catalog: Catalog
 ) -> None:
-    present = {(scan.case.label, split) for scan, split in zip(scans, splits, strict=True)}
-    for label in sorted({scan.case.label for scan in scans}):
+    """Among many findings a rare one may be absent, but not all of them, nor all the boxes."""
+    labels = [scan.case.label for scan in scans]
+    if catalog.findings:
+        diseased = [findings_of(label)[0] in catalog.findings for label in labels]
+        labels = [catalog.any_disease if ill else "healthy" for ill in diseased]
+    if any(scan.case.boxes for scan in scans):
+        labels = ["boxed" if scan.case.boxes else "" for scan in scans]
+    present = set(zip(labels, splits, strict=True))
+    for label in sorted(set(labels) - {""}):
         for split in ("train", "validation"):
             if (label, split) not in present:
-                count = len({people[i] for i, scan in enumerate(scans) if scan.case.label == label})
+                count = len(set(people[np.array(labels) == label]))
                 raise InputError(
-                    f"{source}: too few patients to split: the {split} split would have no "
-                    f"{label!r} image ({count} distinct patients have that label)"
+                    f"{catalog.source}: too few patients to split: the {split} split would have "
+                    f"no {label!r} image ({count} distinct patients have that label)"
                 )

@@ -1,8 +1,10 @@
 """CSV files as people save them: any common separator, a title above the header, empty rows."""
 
+import contextlib
 import csv
 import io
 import itertools
+import math
 import re
 from collections.abc import Collection, Mapping
 
@@ -10,6 +12,7 @@ from chest_datasets.errors import InputError
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 20
+_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "-", "?"}
 
 Row = tuple[int, dict[str, str]]
 
@@ -62,16 +65,41 @@ def _rows(
             rivals = " and ".join(repr(header[place]) for place in places)
             raise InputError(f"{where}: {rivals} could each be the {column}; name one {column!r}")
     rows = []
-    for number, cells in lines:
+    for line, cells in lines:
         if any("\n" in cells[at[0]].strip() for at in found.values() if at and at[0] < len(cells)):
-            raise InputError(f"{where}, line {number}: a cell spans lines; is a quote left open?")
+            raise InputError(f"{where}, line {line}: a cell spans lines; is a quote left open?")
         if cells == header or not any(cell.strip() for cell in cells):
             continue
         if any(cell.strip() for cell in cells[len(header) :]):
             raise InputError(
-                f"{where}, line {number}: {len(cells)} cells under {len(header)} headings; "
+                f"{where}, line {line}: {len(cells)} cells under {len(header)} headings; "
                 "quote any value that holds the separator"
             )
         padded = [cell.strip() for cell in cells] + [""] * len(header)
-        rows.append((number, {name: padded[at[0]] if at else "" for name, at in found.items()}))
+        rows.append((line, {name: padded[at[0]] if at else "" for name, at in found.items()}))
     return rows
+
+
+def is_unknown(cell: str) -> bool:
+    return cell.strip().casefold() in _UNKNOWN
+
+
+def number(cell: object, name: str) -> float:
+    """A measurement, with a decimal point or a decimal comma."""
+    text = str(cell).strip()
+    if re.fullmatch(r"[1-9],\d{3}", text):
+        raise InputError(
+            f"the {name} is {text!r}; write {text.replace(',', '')} or {text.replace(',', '.')}"
+        )
+    with contextlib.suppress(ValueError):
+        if math.isfinite(value := float(text.replace(",", "."))):
+            return value
+    raise InputError(f"the {name} is {text!r}; expected a number")
+
+
+def plain_number(cell: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0, and 1007 into 1,007: still one patient or class."""
+    if re.fullmatch(r"[1-9]\d{0,2}([ ,.]\d{3})+", cell):
+        return re.sub(r"\D", "", cell)
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)
+    return whole[1] if whole else cell

@@ -12,20 +12,30 @@ UNKNOWN_DISEASE = -1
 _MOST_REFERRED = 0.10
 _ERRORS_TO_REFER = 0.9
 _NARROWEST_BAND = 0.5
+_LEAST_FINDING_SLOPE = 0.1
 _MOST_REFUSED = 0.005
 _STRAYS = 3
+_CAUGHT_AT_LEAST = 0.95
 
 
 def fit_operating_point(
     logits: np.ndarray, scope_logits: np.ndarray, labels: np.ndarray, sensitivity: float | None
 ) -> OperatingPoint:
-    diseased = labels != 0
-    log_odds = logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
+    """``labels`` are class numbers, or a 0-or-1 row an image if findings may come together."""
+    thresholds: list[float] = []
+    if labels.ndim == 2:
+        diseased, log_odds = labels[:, 0] == 0, -logits[:, 0]
+        subtype_slope, subtype_intercepts = _scale_findings(logits[:, 1:], labels[:, 1:])
+        chances = expit(subtype_slope * logits[:, 1:] + subtype_intercepts)
+        thresholds = list(map(_finding_threshold, chances.T, labels[:, 1:].T))
+    else:
+        diseased, log_odds = labels != 0, logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
+        subtype_slope, subtype_intercepts = _scale(logits[labels > 0, 1:], labels[labels > 0] - 1)
     binary = np.column_stack([np.zeros_like(log_odds), log_odds])
     slope, (_, intercept) = _scale(binary, diseased.astype(int))
-    subtype_slope, subtype_intercepts = _scale(logits[labels > 0, 1:], labels[labels > 0] - 1)
     calibrated = slope * log_odds + intercept
-    cut = _cut(calibrated, diseased, sensitivity)
+    # With no healthy image to learn from, nearly all of the known ones must come out positive.
+    cut = _cut(calibrated, diseased, sensitivity or (_CAUGHT_AT_LEAST if diseased.all() else None))
     band = _band(np.abs(calibrated - cut), wrong=(calibrated >= cut) != diseased)
     return OperatingPoint(
         slope=slope,
@@ -35,6 +45,7 @@ def fit_operating_point(
         threshold=float(expit(cut)),
         uncertain_between=expit([cut - band, cut + band]).tolist(),
         scope_margins=_scope_margins(scope_logits),
+        finding_thresholds=thresholds,
     )
 
 
@@ -55,6 +66,31 @@ def _scale(logits: np.ndarray, labels: np.ndarray) -> tuple[float, list[float]]:
     bounds = [(1e-3, None)] + [(None, None)] * (classes - 1)
     found = minimize(loss, np.eye(classes)[0], bounds=bounds, tol=1e-12).x
     return float(found[0]), [0.0, *found[1:].tolist()]
+
+
+def _scale_findings(logits: np.ndarray, present: np.ndarray) -> tuple[float, list[float]]:
+    """Platt scaling with one slope: a rare finding has too few images for its own."""
+    ones, zeros = present.sum(axis=0), (1 - present).sum(axis=0)
+    targets = np.where(present > 0, (ones + 1) / (ones + 2), 1 / (zeros + 2))
+    logits = logits.astype(float)
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = parameters[0] * logits + parameters[1:]
+        errors = expit(scaled) - targets
+        value = (np.logaddexp(0, scaled) - targets * scaled).sum()
+        return value, np.r_[(errors * logits).sum(), errors.sum(axis=0)]
+
+    bounds = [(_LEAST_FINDING_SLOPE, None)] + [(None, None)] * logits.shape[1]
+    found = minimize(loss, np.eye(len(bounds))[0], jac=True, bounds=bounds, tol=1e-12).x
+    return float(found[0]), found[1:].tolist()
+
+
+def _finding_threshold(chances: np.ndarray, present: np.ndarray) -> float:
+    """For calibrated chances, F1 peaks at half its best value: steadier than the sample's peak."""
+    if not present.any():
+        return 0.5
+    caught = present[np.argsort(-chances)].cumsum()
+    return float((caught / (np.arange(1, len(caught) + 1) + present.sum())).max())
 
 
 def _cut(log_odds: np.ndarray, diseased: np.ndarray, sensitivity: float | None) -> float:

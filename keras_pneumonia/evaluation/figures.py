@@ -1,7 +1,7 @@
 """The report's plots, as SVG."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
@@ -12,16 +12,18 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from keras_pneumonia.evaluation.boxes import Boxes
 from keras_pneumonia.evaluation.intervals import score_bins
 from keras_pneumonia.evaluation.scored import Scored
 
-_INK, _ACCENT, _MUTED = "#17628f", "#c8551b", "#98a4ae"
+INK, ACCENT, MUTED = "#17628f", "#c8551b", "#98a4ae"
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "font.size": 10,
+    "text.parse_math": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.edgecolor": _MUTED,
+    "axes.edgecolor": MUTED,
     "axes.grid": True,
     "grid.color": "#edf0f3",
     "legend.frameon": False,
@@ -29,20 +31,30 @@ _STYLE: dict[Any, Any] = {
 _UNIT = (-0.02, 1.02)
 
 
-def draw_all(
-    scored: Scored, threshold: float, history: Sequence[dict[str, float]]
-) -> dict[str, str]:
+def as_svg(**plots: Callable[[], Axes]) -> dict[str, str]:
     with matplotlib.rc_context(_STYLE):
-        plots = {"calibration": _calibration(scored), "referral": _referral(scored, threshold)}
-        if 0 < scored.diseased.mean() < 1:
-            plots |= {"roc": _roc(scored), "precision_recall": _precision_recall(scored)}
-        if history:
-            plots["loss"] = _learning(history, "loss", "Loss")
-            plots["auc"] = _learning(history, "auc", "AUC")
-        return {name: _svg(axes) for name, axes in plots.items()}
+        return {name: _svg(draw()) for name, draw in plots.items()}
 
 
-def _axes(x: str, y: str, unit_square: bool = False) -> Axes:
+def draw_all(scored: Scored, card: dict[str, Any]) -> dict[str, str]:
+    plots = {
+        "calibration": lambda: _calibration(scored),
+        "referral": lambda: _referral(scored, card["threshold"]),
+    }
+    if 0 < scored.diseased.mean() < 1:
+        plots |= {
+            "roc": lambda: _roc(scored),
+            "precision_recall": lambda: _precision_recall(scored),
+        }
+    if history := card["training"]["history"]:
+        plots["loss"] = lambda: _learning(history, "loss", "Loss")
+        plots["auc"] = lambda: _learning(history, "auc", "AUC")
+    if scored.has_boxes:
+        plots["false_boxes"] = lambda: _false_boxes(scored, card["operating_point"])
+    return as_svg(**plots)
+
+
+def new_axes(x: str, y: str, unit_square: bool = False) -> Axes:
     figure = Figure((4.4, 3.4))
     figure.subplots_adjust(0.16, 0.15, 0.97, 0.97)
     axes = figure.add_subplot(xlabel=x, ylabel=y)
@@ -61,62 +73,73 @@ def _svg(axes: Axes) -> str:
 
 
 def _roc(scored: Scored) -> Axes:
-    axes = _axes("False alarms (1 - specificity)", "Sensitivity", unit_square=True)
-    axes.plot([0, 1], [0, 1], ":", color=_MUTED, label="chance")
-    axes.plot(*roc_curve(scored.diseased, scored.score)[:2], color=_INK)
+    axes = new_axes("False alarms (1 - specificity)", "Sensitivity", unit_square=True)
+    axes.plot([0, 1], [0, 1], ":", color=MUTED, label="chance")
+    axes.plot(*roc_curve(scored.diseased, scored.score)[:2], color=INK)
     point = scored.positive[~scored.diseased].mean(), scored.positive[scored.diseased].mean()
-    axes.plot(*point, "o", color=_ACCENT, label="the model's threshold")
+    axes.plot(*point, "o", color=ACCENT, label="the model's threshold")
     return axes
 
 
 def _precision_recall(scored: Scored) -> Axes:
-    axes = _axes("Sensitivity (recall)", "Precision", unit_square=True)
+    axes = new_axes("Sensitivity (recall)", "Precision", unit_square=True)
     precision, recall, _ = precision_recall_curve(scored.diseased, scored.score)
-    axes.axhline(scored.diseased.mean(), linestyle=":", color=_MUTED, label="chance")
-    axes.step(recall, precision, where="post", color=_INK)
+    axes.axhline(scored.diseased.mean(), linestyle=":", color=MUTED, label="chance")
+    axes.step(recall, precision, where="post", color=INK)
     if scored.positive.any():
         point = scored.positive[scored.diseased].mean(), scored.diseased[scored.positive].mean()
-        axes.plot(*point, "o", color=_ACCENT, label="the model's threshold")
+        axes.plot(*point, "o", color=ACCENT, label="the model's threshold")
     return axes
 
 
 def _calibration(scored: Scored) -> Axes:
-    axes = _axes("Score", "Share that had disease", unit_square=True)
-    axes.plot([0, 1], [0, 1], ":", color=_MUTED)
+    axes = new_axes("Score", "Share that had disease", unit_square=True)
+    axes.plot([0, 1], [0, 1], ":", color=MUTED)
     for inside in score_bins(scored.score).T.astype(bool):
         if count := int(inside.sum()):
             test = binomtest(int(scored.diseased[inside].sum()), count)
             x = scored.score[inside].mean()
-            axes.vlines(x, *test.proportion_ci(), color=_INK, alpha=0.3)
-            axes.plot(x, test.statistic, "o", color=_INK, markersize=3 + 12 * inside.mean() ** 0.5)
+            axes.vlines(x, *test.proportion_ci(), color=INK, alpha=0.3)
+            axes.plot(x, test.statistic, "o", color=INK, markersize=3 + 12 * inside.mean() ** 0.5)
     return axes
 
 
 def _referral(scored: Scored, threshold: float) -> Axes:
-    axes = _axes("Share referred to a person", "Error rate on the rest")
+    axes = new_axes("Share referred to a person", "Error rate on the rest")
     odds = np.append(scored.score, threshold).clip(1e-7, 1 - 1e-7)
     log_odds = np.log(odds / (1 - odds))
     doubt = np.where(scored.with_status("out_of_scope"), -1, np.abs(log_odds[:-1] - log_odds[-1]))
     wrong = ~scored.right[np.argsort(doubt)]
     left = np.arange(len(wrong), 0, -1)
     referred, error = 1 - left / len(wrong), wrong[::-1].cumsum()[::-1] / left
-    axes.plot(referred[referred <= 0.6], error[referred <= 0.6], color=_INK)
+    axes.plot(referred[referred <= 0.6], error[referred <= 0.6], color=INK)
     if (ok := scored.with_status("ok")).any():
         point = 1 - ok.mean(), 1 - scored.right[ok].mean()
-        axes.plot(*point, "o", color=_ACCENT, label="uncertain or refused", clip_on=False)
+        axes.plot(*point, "o", color=ACCENT, label="uncertain or refused", clip_on=False)
     axes.set_ylim(0, max(1.15 * error[referred <= 0.6].max(), 0.01))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return axes
 
 
+def _false_boxes(scored: Scored, point: dict[str, Any]) -> Axes:
+    axes = new_axes("False boxes an image", "Share of boxes found")
+    scores, hits, false = Boxes.of(scored).curve()
+    x, y = false / len(scored.truth), hits / (scored.box_truth > 0).sum()
+    axes.plot(x[x <= 4], y[x <= 4], color=INK)
+    if shown := int((scores >= point["finding_thresholds"][0]).sum()):
+        axes.plot(x[shown - 1], y[shown - 1], "o", color=ACCENT, label="the display threshold")
+    axes.set_ylim(*_UNIT)
+    return axes
+
+
 def _learning(history: Sequence[dict[str, float]], figure: str, title: str) -> Axes:
-    axes = _axes("Epoch", title)
+    axes = new_axes("Epoch", title)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     lines = {
-        figure: ("training (augmented)", _MUTED),
-        f"validation_{figure}": ("validation", _INK),
-        f"hard_{figure}": ("harder validation", _ACCENT),
+        figure: ("training (augmented)", MUTED),
+        f"validation_{figure}": ("validation", INK),
+        f"hard_{figure}": ("harder validation", ACCENT),
     }
     for key, (label, colour) in lines.items():
         if key in history[0]:

@@ -4,7 +4,7 @@ A statistic takes a matrix of weights, one row a resample and one column an imag
 thousand resamples cost a few matrix products.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -52,6 +52,16 @@ def auc(truth: np.ndarray, score: np.ndarray) -> Statistic:
         return wins / (passed[:, -1] * weights[:, truth].sum(axis=1))
 
     return Statistic(compute, min(truth, ~truth, key=np.count_nonzero))
+
+
+def mean_of(statistics: Sequence[Statistic]) -> Statistic:
+    """Of those that are defined in each resample."""
+
+    def compute(weights: np.ndarray) -> np.ndarray:
+        values = np.array([statistic.compute(weights) for statistic in statistics])
+        return np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
+
+    return Statistic(compute, np.any([statistic.rests_on for statistic in statistics], axis=0))
 
 
 def score_bins(score: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from sklearn.metrics import confusion_matrix
 
 from chest_datasets.examples import Examples
 from keras_pneumonia.evaluation import intervals
+from keras_pneumonia.evaluation.boxes import measure_boxes
 from keras_pneumonia.evaluation.intervals import Statistic, estimate, share
 from keras_pneumonia.evaluation.scored import Scored
 
@@ -46,6 +47,14 @@ def measure(scored: Scored, prevalence: float | None = None) -> dict[str, Any]:
             truth, called = scored.truth == index, scored.label == index
             statistics = _detection(truth, called, scored.outputs["probabilities"][:, index])
             per_class[name] = {"images": int(truth.sum()), **estimate(statistics, patients)}
+    elif "findings" in scored.outputs:
+        by_finding = _by_finding(scored)
+        per_class = {
+            name: {"images": int(some["sensitivity"].rests_on.sum()), **estimate(some, patients)}
+            for name, some in by_finding.items()
+        }
+        if by_finding:
+            overall["mean_auc"] = intervals.mean_of([some["auc"] for some in by_finding.values()])
     prevalences = [prevalence] if prevalence else _USUAL_PREVALENCES
     return {
         **_counts(scored),
@@ -64,7 +73,28 @@ def measure(scored: Scored, prevalence: float | None = None) -> dict[str, Any]:
     }
 
 
+def measure_model(card: dict[str, Any], scored: Scored, prevalence: float | None) -> dict[str, Any]:
+    figures = measure(scored, prevalence)
+    if scored.has_boxes:
+        threshold = card["operating_point"]["finding_thresholds"][0]
+        figures["boxes"] = measure_boxes(scored, threshold, card["fixed_boxes"])
+    return figures
+
+
+def _by_finding(scored: Scored) -> dict[str, dict[str, Statistic]]:
+    """A finding that no image has may simply not be labelled in this data, so it is left out."""
+    called, chances = scored.outputs["findings"] > 0, scored.outputs["probabilities"]
+    return {
+        name: _detection(scored.has_finding[:, i], called[:, i - 1], chances[:, i])
+        for i, name in enumerate(scored.classes)
+        if i and scored.has_finding[:, i].any()
+    }
+
+
 def _confusion(scored: Scored) -> dict[str, Any]:
+    if "findings" in scored.outputs and scored.has_finding[:, 1:].any():
+        counts = scored.has_finding.T @ np.eye(len(scored.classes), dtype=int)[scored.label]
+        return {"classes": scored.classes, "counts": counts.tolist()}
     if scored.has_model_classes:
         names, truth, called = scored.classes, scored.truth, scored.label
     else:

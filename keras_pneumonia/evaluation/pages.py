@@ -17,6 +17,7 @@ METRIC_NAMES = {
     "precision": "Precision",
     "f1": "F1",
     "auc": "AUC",
+    "mean_auc": "Mean AUC of the findings",
     "class_accuracy": "Accuracy over all classes",
     "calibration_error": "Expected calibration error",
     "refused": "Refused as out of scope",
@@ -24,21 +25,21 @@ METRIC_NAMES = {
     "accuracy_when_ok": "Accuracy when neither uncertain nor refused",
     "accuracy_refusals_as_errors": "Accuracy with each refusal as an error",
 }
-_NOT_PERCENTAGES = ("auc", "f1", "calibration_error")
+_NOT_PERCENTAGES = ("auc", "f1", "calibration_error", "mean_", "ap_", "strict_ap_", "false_")
 
 
 def show_value(estimate: Estimate, metric: str = "") -> str:
     value = estimate["value"]
     if value is None:
         return "n/a"
-    return f"{value:.3f}" if metric in _NOT_PERCENTAGES else f"{value:.1%}"
+    return f"{value:.3f}" if metric.startswith(_NOT_PERCENTAGES) else f"{value:.1%}"
 
 
 def show_interval(estimate: Estimate, metric: str = "") -> str:
     low, high = estimate["low"], estimate["high"]
     if low is None or high is None:
         return ""
-    if metric in _NOT_PERCENTAGES:
+    if metric.startswith(_NOT_PERCENTAGES):
         return f"{low:.3f} to {high:.3f}"
     return f"{100 * low:.1f} to {100 * high:.1f}"
 

@@ -1,7 +1,7 @@
-"""Fitted networks to a finished model folder: calibrate, export, check, measure, publish."""
+"""Fitted networks to a finished model folder: export, check, measure, publish."""
 
 import dataclasses
-from collections.abc import Sequence
+import functools
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -13,19 +13,16 @@ import numpy as np
 from chest_datasets.examples import Examples
 from keras_pneumonia import __version__
 from keras_pneumonia.console import say
-from keras_pneumonia.evaluation.calibration import fit_operating_point
-from keras_pneumonia.evaluation.metrics import measure
+from keras_pneumonia.evaluation.metrics import measure_model
 from keras_pneumonia.evaluation.report import write_report, write_review
 from keras_pneumonia.evaluation.scored import score_examples
+from keras_pneumonia.exporting.looking import look_inside
 from keras_pneumonia.exporting.verified import Exporter
-from keras_pneumonia.exporting.versions import Staging
+from keras_pneumonia.exporting.versions import Destination, Staging
 from keras_pneumonia.models import answer
-from keras_pneumonia.operating_point import STATUSES, OperatingPoint
-from keras_pneumonia.pipeline.borders import trimmed
+from keras_pneumonia.operating_point import STATUSES
 from keras_pneumonia.runs import Outcome
 from keras_pneumonia.runtime import folder as files
-from keras_pneumonia.training.fit import run_in_batches
-from keras_pneumonia.training.tasks import resized
 
 _LIBRARIES = ("tensorflow", "keras", "tf2onnx", "ai-edge-litert", "onnxruntime", "numpy")
 
@@ -39,24 +36,7 @@ class Assessment:
     title: str
     notes: list[str]
     prevalence: float | None
-
-
-def fit_point(
-    members: Sequence[keras.Model],
-    scope: keras.Model,
-    images: np.ndarray,
-    labels: np.ndarray,
-    sensitivity: float | None,
-) -> OperatingPoint:
-    images = trimmed(images)
-    logits = np.mean([run_in_batches(member, images).mean(axis=(1, 2)) for member in members], 0)
-    scope_logits = run_in_batches(scope, resized(images, scope.input_shape[1]))
-    return fit_operating_point(logits, scope_logits, labels, sensitivity)
-
-
-def threshold_rule(sensitivity: float | None, fitted_on: str) -> str:
-    aim = f"for a sensitivity of {sensitivity:g}" if sensitivity else "to weigh both errors alike"
-    return f"set {aim}, on {fitted_on}"
+    refused_by_header: np.ndarray | None = None
 
 
 def release(
@@ -66,12 +46,13 @@ def release(
     check_images: np.ndarray,
     seen: np.ndarray,
     assessment: Assessment,
-    out: Path,
+    out: Destination,
     run_folder: Path,
     unreadable: dict[str, str],
 ) -> Outcome:
     """Publish ``model`` as the next version in ``out``. ``card`` gains what is measured here."""
-    point = answer.unwrap(model)[2]
+    members, _, point = answer.unwrap(model)
+    look = None if card["task"] == "detection" else functools.partial(look_inside, members[0])
     card = {"format_version": files.FORMAT_VERSION} | card
     card |= {
         "statuses": STATUSES,
@@ -92,13 +73,17 @@ def release(
         np.save(path / files.SEEN, np.unique(seen, axis=0))
 
         scored = score_examples(
-            path / files.TFLITE, card["classes"], assessment.examples, assessment.healthy
+            path / files.TFLITE,
+            card["classes"],
+            assessment.examples,
+            assessment.healthy,
+            assessment.refused_by_header,
         )
         card["metrics"] = {"title": assessment.title, "notes": assessment.notes}
-        card["metrics"] |= measure(scored, assessment.prevalence)
-        write_report(path / files.REPORT, card, scored, card["metrics"])
-        review = write_review(run_folder, scored, card["data"]["synthetic"])
+        card["metrics"] |= measure_model(card, scored, assessment.prevalence)
+        write_report(path / files.REPORT, card, scored, card["metrics"], look)
+        review = write_review(run_folder, scored, card["data"]["synthetic"], look)
         files.write_card(path, card)
-        folder = files.open_folder(staging.publish())
-    written = [folder.path, folder.path / files.REPORT, review]
-    return Outcome(folder.path, folder.card["metrics"], written, unreadable)
+        metrics, version = files.open_folder(path).card["metrics"], staging.publish()
+    report = f"{version}/{files.REPORT}" if isinstance(version, str) else version / files.REPORT
+    return Outcome(version, metrics, [version, report, review], unreadable)

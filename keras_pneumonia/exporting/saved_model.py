@@ -25,6 +25,8 @@ from keras_pneumonia.runtime.lite import (
     Outputs,
 )
 
+_AS_THEY_ARE = ("findings", "boxes", "box_scores", "count")
+
 
 def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
     """The reader's rule for one JPEG or PNG file, in operators that a server has."""
@@ -54,10 +56,14 @@ def write(model: keras.Model, folder: Path, contract: dict[str, Any]) -> None:
         image = tf.TensorSpec((size, size, 1), tf.uint8)
         pixels = tf.map_fn(lambda file: decode(file, size), image_bytes, fn_output_signature=image)
         outputs = answer(pixels)
-        return {
+        names = ["", *contract["classes"]]
+        more = {name: outputs[name] for name in _AS_THEY_ARE if name in outputs}
+        if "box_labels" in outputs:  # padding is class 0, and blank is -1
+            more["box_labels"] = tf.gather(["", "", *names[2:]], outputs["box_labels"] + 1)
+        return more | {
             "probabilities": outputs["probabilities"],
             "score": outputs["score"],
-            "label": tf.gather(["", *contract["classes"]], outputs["label"] + 1),
+            "label": tf.gather(names, outputs["label"] + 1),
             "status": tf.gather(STATUSES, outputs["status"]),
             "reason": tf.gather(["", *contract["scope"]["reasons"]], outputs["reason"] + 1),
         }

@@ -1,13 +1,39 @@
-"""Layers that prepare pixels. They are part of every export, so they compute in float32."""
+"""Layers that several architectures share. Those that prepare pixels compute in float32."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 from keras import ops
 
 from chest_datasets.pixels import area_weights
+from keras_pneumonia.pipeline.enhance import STEPS
+from keras_pneumonia.tensors import register, resample
 
-register = keras.saving.register_keras_serializable("keras_pneumonia")
+
+@register
+class Enhance(keras.layers.Layer):
+    def __init__(self, step: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": "float32"})
+        self.step = step
+
+    def call(self, pixels: Any) -> Any:
+        return STEPS[self.step](pixels[..., 0])[..., None]
+
+
+@register
+class StandardiseByData(keras.layers.Layer):
+    """By the training images' mean and deviation. Until they are set, it scales to 0-1."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": "float32"})
+        self.mean = self.add_weight((), "zeros", trainable=False, name="mean")
+        self.deviation = self.add_weight(
+            (), keras.initializers.Constant(255), trainable=False, name="deviation"
+        )
+
+    def call(self, pixels: Any) -> Any:
+        return (pixels - self.mean) / self.deviation
 
 
 @register
@@ -32,11 +58,51 @@ class AreaResize(keras.layers.Layer):
         self.size = size
 
     def call(self, pixels: Any) -> Any:
-        weights = ops.convert_to_tensor(area_weights(pixels.shape[1], self.size).T)
-        x = ops.squeeze(pixels, 3)
-        for _ in range(2):
-            x = ops.transpose(ops.matmul(x, weights), (0, 2, 1))
-        return ops.expand_dims(x, 3)
+        return resample(pixels[..., 0], area_weights(pixels.shape[1], self.size))[..., None]
+
+
+@register
+class AdaptableDropout(keras.layers.Layer):
+    """Its rate is a variable. That of Keras's own is frozen into the compiled training step.
+
+    ``whole_channels`` before average pooling is the same as ordinary dropout after it.
+    """
+
+    def __init__(self, start: float, whole_channels: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.whole_channels = whole_channels
+        self.seeds = keras.random.SeedGenerator()
+        self.rate = self.add_weight(
+            (), keras.initializers.Constant(start), trainable=False, autocast=False, name="rate"
+        )
+
+    def call(self, x: Any, training: bool = False) -> Any:
+        if not training:
+            return x
+        shape = (ops.shape(x)[0], 1, 1, x.shape[3]) if self.whole_channels else ops.shape(x)
+        kept = keras.random.uniform(shape, dtype="float32", seed=self.seeds) >= self.rate
+        return x * ops.cast(ops.cast(kept, "float32") / (1 - self.rate), x.dtype)
+
+
+def conv(filters: int, kernel: int = 3, stride: int = 1) -> keras.layers.Layer:
+    return keras.layers.Conv2D(
+        filters, kernel, stride, "same", activation="relu", kernel_initializer="he_normal"
+    )
+
+
+def pool(x: keras.KerasTensor, side: int = 2) -> keras.KerasTensor:
+    """A map that is too small for it stays as it is, so any depth fits any input size."""
+    return keras.layers.MaxPooling2D(side)(x) if x.shape[1] >= side > 1 else x
+
+
+def conv_stack(
+    x: keras.KerasTensor, filters: Sequence[int], kernels: int | Sequence[int] = 3
+) -> keras.KerasTensor:
+    """Convolutions, each followed by pooling."""
+    sides = [kernels] * len(filters) if isinstance(kernels, int) else kernels
+    for width, side in zip(filters, sides, strict=True):
+        x = pool(conv(width, side)(x))
+    return x
 
 
 def pad_last_stride(x: keras.KerasTensor) -> keras.KerasTensor:

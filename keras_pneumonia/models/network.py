@@ -1,37 +1,75 @@
-"""A registry trunk with its head: the network that training fits."""
+"""A registry trunk with its preprocessing and its head: the network that training fits."""
 
 import keras
-from keras import layers
+from keras import KerasTensor, layers
 
 from chest_datasets.errors import InputError
+from keras_pneumonia.detection.anchors import DecodeBoxes
 from keras_pneumonia.models import registry
-from keras_pneumonia.models.layers import Standardise
-from keras_pneumonia.models.pretrained import read_checkpoint
-from keras_pneumonia.models.recipe import NetworkRecipe
+from keras_pneumonia.models.heads import DenseHead, SVRHead
+from keras_pneumonia.models.layers import Enhance, Standardise, StandardiseByData
+from keras_pneumonia.models.recipe import Head, NetworkRecipe
 
+STANDARDISE = "standardise"
 TRUNK = "trunk"
 CLASS_MAPS = "class_maps"
-# Under Adam, a gain lets the new head learn this much faster than the pretrained trunk.
-_HEAD_GAIN = 8.0
+MEMBER = "member_"
 
 
-def build_network(recipe: NetworkRecipe, class_count: int, name: str = "network") -> keras.Model:
-    """Grey levels to logits, with random weights, in the global precision."""
-    build = registry.lookup(recipe.model).build
-    shape = (recipe.image_size, recipe.image_size, 1)
-    standardised = keras.Input(shape)
+def build_network(
+    recipe: NetworkRecipe, class_count: int, name: str = "network", support: int = 0
+) -> keras.Model:
+    """Grey levels to logits or a detector's output, with random weights, in the global precision.
+
+    ``support`` is the number of support vectors, once an SVR head has been fitted.
+    """
+    pixels = x = keras.Input((recipe.image_size, recipe.image_size, 1))
+    for step in recipe.preprocess:
+        x = Enhance(step)(x)
+    standardise = {"image": Standardise, "data": StandardiseByData, "none": StandardiseByData}
+    x = standardise[recipe.standardise](name=STANDARDISE)(x)
+
+    build, standardised = registry.lookup(recipe.model).build, keras.Input(x.shape[1:])
+    wanted = (class_count - 1, recipe.detection) if recipe.detection else ()
     try:
-        trunk = keras.Model(standardised, build(standardised, **recipe.options), name=TRUNK)
-    except (TypeError, ValueError) as error:
+        trunk = keras.Model(
+            standardised, build(standardised, *wanted, **recipe.options), name=TRUNK
+        )
+    except (TypeError, ValueError, LookupError) as error:
         raise InputError(f"{recipe.model} cannot take {recipe.options}: {error}") from error
-
-    pixels = keras.Input(shape)
-    features = layers.Rescaling(_HEAD_GAIN, dtype="float32")(trunk(Standardise()(pixels)))
-    # Scoring each position before pooling changes no logit, and leaves the Grad-CAM maps in place.
-    maps = layers.Conv2D(
-        class_count, 1, use_bias=False, kernel_initializer="zeros", dtype="float32", name=CLASS_MAPS
-    )(features)
+    if recipe.detection:
+        return keras.Model(pixels, trunk(x), name=name)
+    maps = _class_maps(trunk(x), recipe.head, class_count, support)
     return keras.Model(pixels, layers.GlobalAveragePooling2D(dtype="float32")(maps), name=name)
+
+
+def _class_maps(x: KerasTensor, head: Head, classes: int, support: int) -> KerasTensor:
+    if head.hidden:
+        dense = head.model_dump(include={"hidden", "dropout", "sigmoid"})
+        dense |= {"classes": classes, "name": CLASS_MAPS}
+        return (SVRHead(support, **dense) if support else DenseHead(**dense))(x)
+    x = layers.Rescaling(head.gain, dtype="float32")(x)
+    if head.dropout:
+        x = layers.SpatialDropout2D(head.dropout, dtype="float32")(x)
+    # Scoring each position before pooling changes no logit, and leaves the Grad-CAM maps in place.
+    return layers.Conv2D(
+        classes, 1, use_bias=head.bias, kernel_initializer="zeros", dtype="float32", name=CLASS_MAPS
+    )(x)
+
+
+def member_of(network: keras.Model, recipe: NetworkRecipe, index: int) -> keras.Model:
+    """What the answer is made from: a classifier's class maps, or a detector's boxes."""
+    if recipe.detection:
+        size = network.get_layer(TRUNK).input_shape[1]
+        output = DecodeBoxes(recipe.detection.model_dump(), size)(network.output)
+    else:
+        output = network.get_layer(CLASS_MAPS).output
+    return keras.Model(network.input, output, name=f"{MEMBER}{index}")
+
+
+def up_to(network: keras.Model, layer: str) -> keras.Model:
+    """The network as far as the input of one of its layers."""
+    return keras.Model(network.input, network.get_layer(layer).input)
 
 
 def load_pretrained(network: keras.Model, recipe: NetworkRecipe) -> None:
@@ -42,8 +80,9 @@ def load_pretrained(network: keras.Model, recipe: NetworkRecipe) -> None:
     load_weights = registry.lookup(recipe.model).load_weights
     if load_weights is None:
         raise InputError(f"the model {recipe.model} trains from scratch and takes no --weights")
-    checkpoint = read_checkpoint(recipe.weights)
     try:
-        load_weights(trunk, checkpoint)
+        load_weights(trunk, recipe.weights)
+    except InputError:
+        raise
     except (KeyError, ValueError) as error:
         raise InputError(f"{recipe.weights}: does not fit {recipe.model} ({error})") from error

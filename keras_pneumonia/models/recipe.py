@@ -1,18 +1,22 @@
 """Recipes: everything that decides how a network is built and trained, as plain data."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     StringConstraints,
+    model_validator,
 )
 
+from keras_pneumonia.detection.settings import Detection
 from keras_pneumonia.pipeline.augment import Augmentation
+from keras_pneumonia.pipeline.enhance import Step
 
 _DicomCode = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 
@@ -21,22 +25,55 @@ class _Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
+class Head(_Settings):
+    hidden: NonNegativeInt = 0
+    """Units of a dense layer on the flattened map. With none, the map is averaged instead."""
+    dropout: float = Field(default=0.0, ge=0, lt=1)
+    sigmoid: bool = False
+    """After a dense layer, two classes get one output unit."""
+    svr: bool = False
+    """After training, support vector regression on the dense layer replaces the output layer."""
+    bias: bool = False
+    gain: PositiveFloat = 8.0
+    """Of a head without a dense layer. Under Adam, it learns this much faster than the trunk."""
+
+
 class NetworkRecipe(_Settings):
     model: str
     options: dict[str, Any] = {}
     """Keyword arguments of the registry entry's ``build``."""
     weights: str | None = None
     """A Hugging Face repository or a folder. ``None`` trains from scratch."""
+    frozen: bool = False
+    """Train only the head."""
+    head: Head = Head()
+    detection: Detection | None = None
     image_size: int = Field(ge=32, le=1024)
+    preprocess: list[Step] = []
+    standardise: Literal["image", "data", "none"] = "image"
+    balance: Literal["weights", "adasyn", "none"] = "weights"
     epochs: PositiveInt
     min_epoch_steps: PositiveInt = 50
     """A small data set is repeated until an epoch has this many steps."""
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat
+    schedule: Literal["cosine", "constant", "plateau"] = "cosine"
+    patience: PositiveInt | None = None
+    """Stop after this many epochs without a better one."""
+    keep: Literal["best", "last"] = "best"
+    adaptive_dropout: bool = False
     weight_decay: NonNegativeFloat = 0.05
     label_smoothing: float = Field(default=0.05, ge=0, lt=1)
     precision: Literal["auto", "float32", "mixed_bfloat16", "mixed_float16"] = "auto"
     augmentation: Augmentation = Augmentation()
+
+    @model_validator(mode="after")
+    def _settings_fit_together(self) -> Self:
+        if self.head.svr and not self.head.hidden:
+            raise ValueError("an SVR head needs head.hidden above 0")
+        if self.frozen and self.detection:
+            raise ValueError("a detector is not frozen whole; set options.frozen_stages")
+        return self
 
 
 class HeaderLimits(_Settings):
@@ -48,6 +85,8 @@ class HeaderLimits(_Settings):
 
 
 class Recipe(NetworkRecipe):
+    task: Literal["binary", "multiclass", "multilabel"] | None = None
+    """By default, the data's own labels decide."""
     members: PositiveInt = 1
     """More than one trains an ensemble."""
     teachers: list[NetworkRecipe] = []

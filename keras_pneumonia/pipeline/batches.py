@@ -1,41 +1,74 @@
-"""One epoch of shuffled, augmented, weighted batches."""
+"""Shuffled, augmented batches with their targets. No step calls back into Python."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import tensorflow as tf
 
 from keras_pneumonia.pipeline.augment import Augmentation, augment
-from keras_pneumonia.pipeline.borders import frame_width, trim
+from keras_pneumonia.pipeline.borders import frame_width, trim, trim_boxes
+from keras_pneumonia.pipeline.boxes import moved
 
 _SHUFFLE_BUFFER = 4096
 
+MoveBoxes = Callable[[tf.Tensor], tf.Tensor]
+Targets = Callable[[tf.Tensor, MoveBoxes], tuple[tf.Tensor, ...]]
+"""A batch's labels, and how its pixels moved, to the loss's targets and perhaps weights."""
 
-def epoch_batches(
+
+def class_targets(class_weights: Sequence[float]) -> Targets:
+    def targets(labels: tf.Tensor, move: MoveBoxes) -> tuple[tf.Tensor, ...]:
+        weights = tf.constant(class_weights, tf.float32)
+        return tf.one_hot(labels, len(class_weights)), tf.gather(weights, labels)
+
+    return targets
+
+
+def finding_targets(labels: tf.Tensor, move: MoveBoxes) -> tuple[tf.Tensor, ...]:
+    return (labels,)
+
+
+def box_targets(rows: tf.Tensor, move: MoveBoxes) -> tuple[tf.Tensor, ...]:
+    return (tf.concat([move(rows[..., :4]), rows[..., 4:]], axis=-1),)
+
+
+def training_batches(
     examples: tf.data.Dataset,
     *,
-    class_weights: Sequence[float],
+    targets: Targets,
     augmentation: Augmentation,
     batch_size: int,
     steps: int,
-    seed: int,
+    seeds: Sequence[int],
+    shard: tuple[int, int] = (0, 1),
 ) -> tf.data.Dataset:
-    """(images, one-hot labels, weights). They depend on ``seed`` alone, so a run can resume."""
-    weights = tf.constant(class_weights, tf.float32)
+    """``steps`` batches for each seed. They depend on it alone, so a run can resume.
 
-    def finish(step: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
-        images, labels = tf.cast(batch[0], tf.float32), batch[1]
-        images = trim(images, frame_width(images))
-        return (
-            augment(images, tf.stack([tf.constant(seed, tf.int64), step]), augmentation),
-            tf.one_hot(labels, len(class_weights)),
-            tf.gather(weights, labels),
+    ``shard`` is (this worker, all workers). Each augments only its own rows of every batch, just
+    as one worker would have.
+    """
+    rows = slice(*(batch_size * worker // shard[1] for worker in (shard[0], shard[0] + 1)))
+
+    def epoch(seed: int) -> tf.data.Dataset:
+        shuffled = examples.shuffle(_SHUFFLE_BUFFER, seed=seed).repeat()
+        batches = shuffled.batch(batch_size, drop_remainder=True).take(steps)
+        step_seeds = np.column_stack([np.full(steps, seed), np.arange(steps)])
+        return tf.data.Dataset.zip(tf.data.Dataset.from_tensor_slices(step_seeds), batches)
+
+    def finish(seed: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+        images, labels = tf.cast(batch[0][rows], tf.float32), batch[1]
+        width = frame_width(images)
+        images, windows = augment(trim(images, width), seed, augmentation, rows, batch_size)
+        return images, *targets(
+            labels[rows], lambda boxes: moved(trim_boxes(boxes, width), windows)
         )
 
-    shuffled = examples.shuffle(_SHUFFLE_BUFFER, seed=seed).repeat()
-    batches = shuffled.batch(batch_size, drop_remainder=True).take(steps)
+    batches = tf.data.Dataset.from_tensor_slices(list(map(epoch, seeds))).flat_map(lambda one: one)
+    if tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("TPU"):
+        return batches.map(finish, tf.data.AUTOTUNE, deterministic=True).prefetch(tf.data.AUTOTUNE)
     # With these on, about every second epoch on a CPU ran the whole training step on one core.
     options = tf.data.Options()
     options.autotune.enabled = False
     options.experimental_optimization.inject_prefetch = False
     options.experimental_optimization.map_parallelization = False
-    return batches.enumerate().map(finish).prefetch(2).with_options(options)
+    return batches.map(finish).prefetch(2).with_options(options)

@@ -36,6 +36,15 @@ def untrim(maps: Any, width: Any) -> Any:
     return _resample(maps, ops.relu(1 - _distances(maps.shape[1], 1 / (1 - 2 * width))))
 
 
+def trim_boxes(boxes: Any, width: Any) -> Any:
+    """(batch, count, 4) shares of the whole picture, to shares of what ``trim`` leaves."""
+    return (boxes - width[:, None, None]) / (1 - 2 * width[:, None, None])
+
+
+def untrim_boxes(boxes: Any, width: Any) -> Any:
+    return boxes * (1 - 2 * width[:, None, None]) + width[:, None, None]
+
+
 def trimmed(images: np.ndarray) -> np.ndarray:
     """``trim`` for (count, size, size) 8-bit images."""
     result = images.copy()

@@ -1,9 +1,10 @@
 """A source, prepared by its tfds builder and cached."""
 
 import contextlib
-from collections import Counter
+import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -11,32 +12,64 @@ import tensorflow_datasets as tfds
 from filelock import FileLock
 
 from chest_datasets.builders import BY_LAYOUT, ChestBuilder
-from chest_datasets.catalog import Catalog
+from chest_datasets.catalog import Catalog, label_of
 from chest_datasets.download import cache_folder
+from chest_datasets.errors import InputError
 from chest_datasets.examples import Examples
+from keras_pneumonia import remote_files
 from keras_pneumonia.console import say
+from keras_pneumonia.pipeline.boxes import box_rows
 
 _READ_CONFIG = tfds.ReadConfig(try_autocache=False, skip_prefetch=True)
 
+Example = dict[str, tf.Tensor]
 
-@dataclass
+
+@dataclass(frozen=True)
 class Prepared:
     builder: ChestBuilder
+    binary: bool = False
+    """Merge the diseases into one class. The splits stay as they are."""
+    without: tuple[int, ...] = ()
+    """Training patients to leave out."""
+
+    @property
+    def has_findings(self) -> bool:
+        return bool(self.builder.catalog.findings) and not self.binary
 
     @property
     def classes(self) -> list[str]:
-        return self.builder.classes
+        classes = self.builder.classes
+        is_merged = self.binary and len(classes) > 2
+        return [classes[0], self.builder.catalog.any_disease] if is_merged else classes
 
-    @property
+    @cached_property
     def sizes(self) -> dict[str, int]:
-        return {str(name): split.num_examples for name, split in self.builder.info.splits.items()}
+        sizes = {str(name): split.num_examples for name, split in self.builder.info.splits.items()}
+        return sizes | ({"train": len(self.column("train", "patient"))} if self.without else {})
 
     def _read(self, split: str) -> tf.data.Dataset:
-        return self.builder.as_dataset(split, read_config=_READ_CONFIG)
+        def merged(example: Example) -> Example:
+            label = example["label"]
+            is_diseased = label[0] == 0 if label.shape.rank else label > 0
+            return example | {"label": tf.cast(is_diseased, tf.int64)}
 
-    def stream(self, split: str) -> tf.data.Dataset:
-        """(image, class index) pairs, read from disk as they are needed."""
-        return self._read(split).map(lambda example: (example["image"], example["label"]))
+        examples = self.builder.as_dataset(split, read_config=_READ_CONFIG)
+        if self.without and split == "train":
+            left_out = tf.constant(self.without, tf.int64)
+            examples = examples.filter(lambda one: tf.reduce_all(one["patient"] != left_out))
+        return examples.map(merged) if self.binary else examples
+
+    def stream(self, split: str, boxes: bool = False) -> tf.data.Dataset:
+        """(image, label) pairs, or (image, box rows), read from disk as they are needed."""
+
+        def pair(example: Example) -> tuple[tf.Tensor, tf.Tensor]:
+            label = example["label"]
+            if boxes:
+                label = box_rows(label, example["boxes"], example["box_label"])
+            return example["image"], label
+
+        return self._read(split).map(pair)
 
     def load(self, split: str, limit: int = -1) -> Examples:
         """The split in memory. tfds stores it shuffled, so ``limit`` gives a fair sample."""
@@ -45,7 +78,14 @@ class Prepared:
         for name in ("file", "sex", "view", "site"):
             columns[name] = np.array([text.decode() for text in columns[name]])
         columns["image"] = columns["image"][..., 0]
-        columns["label"] = np.array(self.classes)[columns["label"]]
+        classes, labels = np.array(self.classes), columns["label"]
+        if self.has_findings:
+            columns["label"] = np.array([label_of(classes[row > 0].tolist()) for row in labels])
+        else:
+            columns["label"] = classes[labels]
+        columns.setdefault("boxes", np.zeros((len(labels), 0, 4), np.float32))
+        box_labels = columns.get("box_label", np.zeros((len(labels), 0), int))
+        columns["box_label"] = np.array(["", *self.builder.classes[1:]])[box_labels]
         return Examples(**columns)
 
     def column(self, split: str, name: str) -> np.ndarray:
@@ -54,20 +94,43 @@ class Prepared:
 
     @cached_property
     def class_counts(self) -> list[int]:
-        counts = Counter(self.column("train", "label").tolist())
-        return [counts[index] for index in range(len(self.classes))]
+        labels = self.column("train", "label")
+        if self.has_findings:
+            return labels.sum(axis=0).astype(int).tolist()
+        return np.bincount(labels, minlength=len(self.classes)).tolist()
+
+    def for_task(self, task: str | None) -> "Prepared":
+        source = self.builder.catalog.source
+        if task == "multilabel" and not self.has_findings:
+            raise InputError(f"{source}: has one class an image; findings are written as a|b")
+        if task == "multiclass" and self.has_findings:
+            raise InputError(f"{source}: has several findings an image; try --task binary")
+        return dataclasses.replace(self, binary=task == "binary")
 
 
-def prepare(catalog: Catalog, image_size: int, healthy: str | None) -> Prepared:
+def prepare(
+    catalog: Catalog, image_size: int, healthy: str | None, data_dir: str | Path | None = None
+) -> Prepared:
+    """A remote ``data_dir`` is shared storage: its entry is fetched, or made and then sent."""
     tfds.disable_progress_bar()
-    folder = cache_folder() / "prepared"
+    remote = str(data_dir) if remote_files.is_remote(data_dir) else None
+    folder = Path(data_dir).expanduser() if data_dir and not remote else cache_folder() / "prepared"
     folder.mkdir(parents=True, exist_ok=True)
+
+    def make() -> ChestBuilder:
+        kind = BY_LAYOUT[catalog.layout]
+        return kind(source=catalog, image_size=image_size, healthy=healthy, data_dir=folder)
+
     with FileLock(folder / f"{catalog.layout}.lock"):
-        builder = BY_LAYOUT[catalog.layout](
-            source=catalog, image_size=image_size, healthy=healthy, data_dir=folder
-        )
+        builder = make()
+        entry = Path(builder.data_dir)
+        shared = remote and f"{remote.rstrip('/')}/{entry.relative_to(folder).as_posix()}"
+        if shared and not builder.is_prepared() and remote_files.fetch(shared, entry):
+            builder = make()
         if not builder.is_prepared():
             say("Reading the images. The result is cached until they change.")
         with contextlib.redirect_stdout(None):  # tfds prints its own account
             builder.download_and_prepare()
+        if shared:
+            remote_files.send(entry, shared, last=remote_files.TFDS_INDEX)
     return Prepared(builder)

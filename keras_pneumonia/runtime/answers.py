@@ -1,8 +1,13 @@
 """One line of ``predict``."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
+
+EXTRA_FIELDS = {
+    "classification": (),
+    "multilabel": ("findings",),
+    "detection": ("findings", "boxes"),
+}
 
 
 @dataclass(frozen=True)
@@ -14,13 +19,18 @@ class Answer:
     positive: bool | None = None
     score: float | None = None
     probabilities: dict[str, float] | None = None
+    findings: list[str] | None = None
+    boxes: list[dict[str, Any]] | None = None
+    """``label``, ``score``, and ``box`` as left, top, right and bottom in the upright file."""
     reason: str | None = None
     frame: int | None = None
     heatmap: str | None = None
+    overlay: str | None = None
     synthetic: bool | None = None
     """True if the model was trained on the ``demo`` phantoms."""
+    task: str = "classification"
 
     def to_json(self) -> dict[str, Any]:
-        optional = ("reason", "frame", "heatmap", "synthetic")
-        fields = dataclasses.asdict(self).items()
-        return {name: value for name, value in fields if value is not None or name not in optional}
+        always = ("label", "positive", "score", "probabilities", *EXTRA_FIELDS[self.task])
+        fields = [(name, value) for name, value in vars(self).items() if name != "task"]
+        return {name: value for name, value in fields if value is not None or name in always}

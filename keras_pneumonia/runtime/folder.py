@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from chest_datasets.errors import InputError
+from keras_pneumonia.runtime.answers import EXTRA_FIELDS
 
 FORMAT_VERSION = 1
 CARD = "card.json"
@@ -18,7 +19,24 @@ REPORT = "report.html"
 PRECISIONS = ("int8", "int8-weights", "float16", "float32")
 """Of the TFLite file, smallest and fastest first."""
 
-_REQUIRED_IN_CARD = ("classes", "input", "scope", "data", "sha256", "statuses", "threshold")
+_CARD_SHAPE = {
+    "task": str,
+    "classes": [str],
+    "input": {"size": int},
+    "scope": {
+        "reasons": [str],
+        "header_limits": {"max_age": int | None, "modalities": [str], "body_parts": [str]},
+    },
+    "data": {"synthetic": bool},
+    "sha256": {TFLITE: str},
+    "statuses": [str],
+    "threshold": float,
+    "operating_point": dict,
+    "config": {"model": str, "scope": dict},
+    "training": {"history": [dict]},
+    "agreement": {"tflite": dict},
+    "credits": [str],
+}
 
 
 @dataclass(frozen=True)
@@ -54,8 +72,10 @@ def model_name(name: str, version: str, tflite_checksum: str) -> str:
 
 def contract(card: dict[str, Any]) -> dict[str, Any]:
     """The part of a card that a client needs to read the outputs. Exports carry it inside."""
-    keys = ("format_version", "classes", "input", "threshold", "scope", "statuses")
-    return {key: card[key] for key in keys} | {"synthetic": card["data"]["synthetic"]}
+    keys = ("format_version", "task", "classes", "input", "threshold", "scope", "statuses")
+    thresholds = card["operating_point"].get("finding_thresholds")
+    more = {"finding_thresholds": thresholds} if thresholds else {}
+    return {key: card[key] for key in keys} | more | {"synthetic": card["data"]["synthetic"]}
 
 
 def checksum(path: Path) -> str:
@@ -74,22 +94,41 @@ def versions(parent: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name))
 
 
+def is_model_folder(path: Path) -> bool:
+    return any((folder / CARD).exists() for folder in [path, *versions(path)])
+
+
 def shipped_model() -> Path:
     package = Path(__file__).parents[1]
     in_wheel = package / "pediatric" / "1"
     return in_wheel if in_wheel.exists() else package.parent / "saved_models" / "pediatric" / "1"
 
 
+def _check_shape(value: Any, shape: Any, name: str) -> None:
+    """By hand, since a validation library would double the time that ``predict`` takes to start."""
+    if not isinstance(value, type(shape) if isinstance(shape, dict | list) else shape):
+        raise ValueError(f"{name} is {value!r:.40}")
+    if isinstance(shape, dict):
+        for key, part in shape.items():
+            _check_shape(value[key], part, key)
+    elif isinstance(shape, list):
+        for item in value:
+            _check_shape(item, shape[0], f"an item of {name}")
+
+
 def open_folder(model: str | Path | None = None) -> ModelFolder:
     """A version folder, its parent (the newest version), or by default the shipped model."""
-    path = (Path(model).expanduser() if model else shipped_model()).resolve()
+    is_shipped = not model or (model == "shipped" and not Path(model).exists())
+    path = (shipped_model() if is_shipped else Path(model or "").expanduser()).resolve()
     if not (path / CARD).exists():
         path = (versions(path) or [path])[-1]
     try:
         card = json.loads((path / CARD).read_text(encoding="utf-8"))
         version = int(card["format_version"])
-        if version <= FORMAT_VERSION and (lost := [k for k in _REQUIRED_IN_CARD if k not in card]):
-            raise KeyError(lost[0])
+        if version <= FORMAT_VERSION:
+            _check_shape(card, _CARD_SHAPE, "the card")
+            if card["task"] not in EXTRA_FIELDS:
+                raise ValueError(f"task is {card['task']!r:.40}")
     except OSError as error:
         raise InputError(f"{path}: is not a model folder; it has no readable {CARD}") from error
     except (ValueError, KeyError, TypeError) as error:

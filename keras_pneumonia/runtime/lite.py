@@ -1,11 +1,12 @@
 """Run a TFLite file with LiteRT, from any number of threads."""
 
 import threading
+import time
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from chest_datasets.files import map_in_order
+from chest_datasets.files import map_in_order, usable_cores
 
 DEFAULT_SIGNATURE = "serving_default"
 RAW_SIGNATURE = "raw"
@@ -37,3 +38,14 @@ class LiteModel:
     def run_all(self, images: np.ndarray) -> Outputs:
         answers = list(map_in_order(self, images))
         return {name: np.stack([answer[name] for answer in answers]) for name in answers[0]}
+
+
+def latency(content: bytes, pixels: np.ndarray) -> float:
+    """The median milliseconds for one image, on as many cores as a tablet spares."""
+    model, times = LiteModel(content, threads=min(usable_cores(), 4)), [0.0]
+    model(pixels)
+    while len(times) <= 5 or (len(times) <= 100 and sum(times) < 0.2):
+        started = time.perf_counter()
+        model(pixels)
+        times.append(time.perf_counter() - started)
+    return round(1e3 * float(np.median(times[1:])), 3)

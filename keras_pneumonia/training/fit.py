@@ -1,132 +1,194 @@
 """Fit one network, keep its best epoch, and checkpoint on the way."""
 
+import dataclasses
+import functools
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
-from scipy.special import log_softmax
 from tqdm import tqdm
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.models.network import TRUNK, build_network, load_pretrained
+from keras_pneumonia.models import network as networks
+from keras_pneumonia.models.network import CLASS_MAPS, STANDARDISE, TRUNK
 from keras_pneumonia.models.recipe import NetworkRecipe
-from keras_pneumonia.pipeline.batches import epoch_batches
-from keras_pneumonia.training import checkpoints
+from keras_pneumonia.pipeline.batches import training_batches
+from keras_pneumonia.pipeline.borders import trimmed
+from keras_pneumonia.training import adaptive_dropout, checkpoints, schedules, svr
+from keras_pneumonia.training.checkpoints import History, Progress
 from keras_pneumonia.training.distillation import with_soft_labels
 from keras_pneumonia.training.precision import layers_built_in
+from keras_pneumonia.training.strategies import Cluster, Shard
+from keras_pneumonia.training.task import Fitted, Task, run_in_batches, runner
 
-_WARM_UP_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class Task:
-    name: str
-    examples: tf.data.Dataset
-    count: int
-    class_weights: Sequence[float]
-    validate: Callable[[keras.Model], dict[str, float]]
-    """Figures for the learning curves. The epoch with the lowest ``hard_loss`` is kept."""
+_VALIDATION_LIMIT = 2000
+_IMAGES_FOR_STATISTICS = 1000
+_DETECTOR_GRADIENT_NORM = 10.0
+_ONE_DEVICE = Cluster()
 
 
-@dataclass(frozen=True)
-class Fitted:
-    name: str
-    recipe: NetworkRecipe
-    class_count: int
-    weights: list[np.ndarray]
-    history: list[dict[str, float]]
-
-    def network(self, precision: str = "float32") -> keras.Model:
-        with layers_built_in(precision):
-            network = build_network(self.recipe, self.class_count, self.name)
-        network.set_weights(self.weights)
-        return network
-
-
-def run_in_batches(model: keras.Model, images: np.ndarray) -> Any:
-    """Outputs for (count, size, size) grey images."""
-    parts = [
-        model.predict_on_batch(images[start : start + 32, ..., None])
-        for start in range(0, len(images), 32)
-    ]
-    return keras.tree.map_structure(lambda *values: np.concatenate(values), *parts)
-
-
-def weighted_loss(logits: np.ndarray, labels: np.ndarray, class_weights: Sequence[float]) -> float:
-    losses = -log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
-    return float(np.average(losses, weights=np.take(class_weights, labels)))
+class Diverged(InputError):
+    """The loss is not finite."""
 
 
 def fit(
-    recipe: NetworkRecipe, task: Task, seed: int, folder: Path, teachers: Sequence[Fitted] = ()
+    recipe: NetworkRecipe,
+    task: Task,
+    seed: int,
+    folder: Path | None = None,
+    *,
+    teachers: Sequence[Fitted] = (),
+    start: Callable[[keras.Model], None] | None = None,
+    cluster: Cluster = _ONE_DEVICE,
+    give_up: Callable[[History], bool] = lambda history: False,
+    quiet: bool = False,
 ) -> Fitted:
-    """Continues from the task's checkpoint in ``folder``, if there is one."""
+    """Continues from the task's checkpoint in ``folder``, if there is one.
+
+    ``start`` sets the first weights, in place of the recipe's pretrained ones.
+    """
     keras.utils.set_random_seed(seed)
     steps = max(task.count // recipe.batch_size, recipe.min_epoch_steps)
-    network = _compiled(recipe, len(task.class_weights), steps * recipe.epochs)
-    checkpoint = folder / f"{task.name}.npz"
-    progress = checkpoints.restore(checkpoint, network)
+    network = compiled(recipe, task, steps * recipe.epochs, cluster, start)
+    run, state = runner(network), checkpoints.state_of(network)
     mentors = [teacher.network(recipe.precision) for teacher in teachers]
-    done = len(progress.history)
-    with _progress_bar(task.name, done * steps, recipe.epochs * steps) as bar:
-        tick = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
-        for epoch in range(done, recipe.epochs):
-            started = time.perf_counter()
-            batches = epoch_batches(
-                task.examples,
-                class_weights=task.class_weights,
-                augmentation=recipe.augmentation,
-                batch_size=recipe.batch_size,
-                steps=steps,
-                seed=int(np.random.default_rng([seed, epoch]).integers(2**31)),
+
+    def batches(epochs: Sequence[int], steps: int, shard: Shard) -> tf.data.Dataset:
+        made = training_batches(
+            task.examples,
+            targets=task.targets,
+            augmentation=recipe.augmentation,
+            batch_size=recipe.batch_size,
+            steps=steps,
+            seeds=[int(np.random.default_rng([seed, epoch]).integers(2**31)) for epoch in epochs],
+            shard=shard,
+        )
+        return made.map(with_soft_labels(mentors)).prefetch(1) if mentors else made
+
+    def distributed(epochs: Sequence[int], steps: int) -> Any:
+        return cluster.distribute(functools.partial(batches, epochs, steps), recipe.batch_size)
+
+    callbacks = []
+    if recipe.adaptive_dropout:
+        adaptive = adaptive_dropout.AdaptiveDropout(
+            network,
+            distributed([recipe.epochs], adaptive_dropout.PROBE_STEPS),
+            lambda: task.validate(run, adaptive_dropout.PROBE_IMAGES // 2)[task.criterion],
+            seed,
+        )
+        state["survivors"], callbacks = [adaptive.survivors], [adaptive]
+    checkpoint = folder and folder / f"{task.name}.npz"
+    progress = checkpoints.restore(checkpoint, state, cluster) if checkpoint else Progress()
+    history, started = progress.history, time.perf_counter()
+
+    def criteria() -> list[float]:
+        return [epoch[task.criterion] for epoch in history]
+
+    def is_over() -> bool:
+        return bool(history) and (schedules.is_stale(recipe, criteria()) or give_up(history))
+
+    def begin_epoch(epoch: int, logs: dict[str, float]) -> None:
+        if recipe.schedule == "plateau":
+            network.optimizer.learning_rate = schedules.after_plateaus(recipe, criteria())
+
+    def end_epoch(epoch: int, logs: dict[str, float]) -> None:
+        nonlocal started
+        figures = {name: float(value) for name, value in logs.items()}
+        figures |= task.validate(run, _VALIDATION_LIMIT)
+        if not np.isfinite(list(figures.values())).all():
+            raise Diverged(
+                f"the loss of {task.name} is not finite in epoch {epoch + 1}, so nothing was "
+                f"exported; try a learning_rate below {recipe.learning_rate:g}"
             )
-            if mentors:
-                batches = batches.map(with_soft_labels(mentors)).prefetch(1)
-            logs = network.fit(batches, shuffle=False, verbose=0, callbacks=[tick]).history
-            figures = {"loss": logs["loss"][0], **task.validate(network)}
-            if not np.isfinite(list(figures.values())).all():
-                raise InputError(
-                    f"the loss of {task.name} is not finite in epoch {epoch + 1}, so nothing was "
-                    f"exported; try a learning_rate below {recipe.learning_rate:g}"
-                )
-            if all(figures["hard_loss"] < past["hard_loss"] for past in progress.history):
-                progress.best_weights = network.get_weights()
-            progress.history.append(figures | {"seconds": time.perf_counter() - started})
-            checkpoints.save(checkpoint, network, progress)
-            bar.set_postfix_str(f"epoch {epoch + 1}, hard loss {figures['hard_loss']:.3f}")
-    # The network only ever computed with rounded weights. Keeping those halves the saved file.
+        if recipe.keep == "last" or all(figures[task.criterion] < past for past in criteria()):
+            progress.best_weights = network.get_weights()
+        history.append(figures | {"seconds": time.perf_counter() - started})
+        if checkpoint:
+            checkpoints.save(checkpoint, state, progress, cluster)
+        name = task.criterion.replace("_", " ")
+        bar.set_postfix_str(f"epoch {epoch + 1}, {name} {figures[task.criterion]:.3f}")
+        network.stop_training, started = is_over(), time.perf_counter()
+
+    done = len(history)
+    with _progress_bar(task.name, done * steps, recipe.epochs * steps, quiet) as bar:
+        if done < recipe.epochs and not is_over():
+            keeper = keras.callbacks.LambdaCallback(
+                begin_epoch, end_epoch, on_train_batch_end=lambda batch, logs: bar.update()
+            )
+            network.fit(
+                distributed(range(done, recipe.epochs), steps),
+                initial_epoch=done,
+                epochs=recipe.epochs,
+                steps_per_epoch=steps,
+                shuffle=False,
+                verbose=0,
+                callbacks=[*callbacks, keeper],
+            )
+    # Convolutions only ever computed with rounded weights. Keeping those halves the saved file.
     computed_in = network.get_layer(TRUNK).compute_dtype
-    weights = [array.astype(computed_in) for array in progress.best_weights]
-    return Fitted(task.name, recipe, len(task.class_weights), weights, progress.history)
+    weights = [
+        array.astype(computed_in) if variable.name in ("kernel", "bias") else array
+        for variable, array in zip(network.weights, progress.best_weights, strict=True)
+    ]
+    fitted = Fitted(task.name, recipe, task.class_count, weights, history)
+    return with_svr(fitted, task) if recipe.head.svr and not give_up(history) else fitted
 
 
-def _compiled(recipe: NetworkRecipe, class_count: int, steps: int) -> keras.Model:
-    with layers_built_in(recipe.precision):
-        network = build_network(recipe, class_count)
-    load_pretrained(network, recipe)
-    warm_up = max(1, round(_WARM_UP_SHARE * steps))
-    schedule = keras.optimizers.schedules.CosineDecay(
-        0.0, max(1, steps - warm_up), warmup_target=recipe.learning_rate, warmup_steps=warm_up
-    )
-    network.compile(
-        keras.optimizers.AdamW(schedule, weight_decay=recipe.weight_decay),
-        keras.losses.CategoricalCrossentropy(True, recipe.label_smoothing),
-    )
-    network.optimizer.build(network.trainable_variables)
+def compiled(
+    recipe: NetworkRecipe,
+    task: Task,
+    steps: int,
+    cluster: Cluster = _ONE_DEVICE,
+    start: Callable[[keras.Model], None] | None = None,
+) -> keras.Model:
+    with layers_built_in(recipe.precision), cluster.scope():
+        network = networks.build_network(recipe, task.class_count)
+    # Outside the scope, the pretrained original is not copied to every device.
+    start(network) if start else networks.load_pretrained(network, recipe)
+    if recipe.frozen:
+        network.get_layer(TRUNK).trainable = False
+    if recipe.standardise == "data":
+        images = _sample(task, _IMAGES_FOR_STATISTICS)[0]
+        grey = run_in_batches(networks.up_to(network, STANDARDISE), images)
+        network.get_layer(STANDARDISE).set_weights([grey.mean(), grey.std() + 1e-3])
+    loss = task.loss(recipe)
+    with cluster.scope():
+        optimiser = keras.optimizers.AdamW(
+            schedules.learning_rate(recipe, steps),
+            weight_decay=recipe.weight_decay,
+            global_clipnorm=_DETECTOR_GRADIENT_NORM if recipe.detection else None,
+        )
+        network.compile(optimiser, loss)
+        network.optimizer.build(network.trainable_variables)
+    cluster.adapt(network)
     return network
 
 
-def _progress_bar(name: str, done: int, total: int) -> tqdm:
+def _sample(task: Task, count: int) -> tuple[np.ndarray, np.ndarray]:
+    images, labels = next(task.examples.batch(count).as_numpy_iterator())
+    return trimmed(images[..., 0]), labels
+
+
+def with_svr(fitted: Fitted, task: Task) -> Fitted:
+    network, (images, labels) = fitted.network(), _sample(task, svr.MOST_IMAGES)
+    features = network.get_layer(CLASS_MAPS).features
+    hidden = keras.Model(network.input, features(networks.up_to(network, CLASS_MAPS).output))
+    targets = labels if labels.ndim == 2 else np.eye(task.class_count)[labels]
+    arrays = svr.fit_svr(run_in_batches(hidden, images), targets)
+    return dataclasses.replace(fitted, weights=fitted.weights + arrays, support=len(arrays[2]))
+
+
+def _progress_bar(name: str, done: int, total: int, quiet: bool) -> tqdm:
     return tqdm(
         desc=f"Training {name}",
         initial=done,
         total=total,
+        disable=quiet,
         smoothing=0.02,
         mininterval=0.2 if sys.stderr.isatty() else 15,
         bar_format="{desc}: {percentage:3.0f}%|{bar:20}| {elapsed}, ETA {remaining}{postfix}",

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chest_datasets.catalog import Case
+from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.hashes import near_pairs, picture_hash
 from chest_datasets.images import read_frames
@@ -14,6 +14,8 @@ from chest_datasets.pixels import Header, resize
 from chest_datasets.scan import Scan
 from chest_datasets.splits import assign
 from helpers import encoded, film
+
+SET = Catalog("set", "table", "", None, [])
 
 
 def scan(picture, patient="", label="normal", split="", encoding=""):
@@ -42,7 +44,7 @@ EXTRA = st.builds(
 def test_no_patient_or_picture_is_ever_on_two_sides(extra):
     scans = cohort() + extra
     sides = defaultdict(set)
-    for one, split in zip(scans, assign(scans, "set").splits, strict=True):
+    for one, split in zip(scans, assign(scans, SET).splits, strict=True):
         assert split == "test" or one.case.split != "test"
         if split:
             sides[one.hash.tobytes()].add(split)
@@ -56,10 +58,10 @@ def test_held_out_shares_do_not_favour_patients_with_many_images():
         for p in range(1000)
         for visit in range(8 if p % 5 == 0 else 1)
     ]
-    splits = assign(scans, "set").splits
+    splits = assign(scans, SET).splits
     for split in ("validation", "test"):
         assert splits.count(split) / len(scans) == pytest.approx(0.15, abs=0.03)
-    assert assign(scans[::-1], "set").splits == splits[::-1]
+    assert assign(scans[::-1], SET).splits == splits[::-1]
 
 
 def test_what_is_left_out_is_counted():
@@ -70,7 +72,7 @@ def test_what_is_left_out_is_counted():
         scan("both", "s", "normal", "train"),
         scan("both", "t", "tb", "train"),
     ]
-    assignment = assign(cohort("train") + extra, "set")
+    assignment = assign(cohort("train") + extra, SET)
     assert assignment.left_out == {
         "shared a patient or a picture with the test split": 1,
         "were exact duplicates": 1,
@@ -82,7 +84,7 @@ def test_what_is_left_out_is_counted():
 def test_too_few_patients():
     scans = cohort() + [scan(i, "only", "fungal") for i in range(9)]
     with pytest.raises(InputError, match=r"too few patients.*'fungal' image \(1 distinct"):
-        assign(scans, "set")
+        assign(scans, SET)
 
 
 def test_hashes_match_copies_and_nothing_else():

@@ -1,6 +1,7 @@
 """evaluate, calibrate and export."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -113,3 +114,11 @@ def test_the_shipped_model_exports(in_tmp):
     done = command("export", "--format", "savedmodel", "--out", "served")
     assert "100.0% of decisions agree" in done.stdout
     assert (in_tmp / "served" / "1" / "saved_model.pb").exists()
+
+
+def test_export_compares_the_precisions(in_tmp, demo_model):
+    options = ["--format", "tflite", "--precision", "all", "--data", "demo", "--out", "out"]
+    done = command("export", "--model", demo_model, *options)
+    rows = re.findall(r"tflite (\S+): [\d.]+ MB, [\d.]+ ms an image; [\d.]+% of", done.stdout)
+    assert sorted(rows) == ["float16", "float32", "int8", "int8-weights"]
+    assert done.stdout.count("not kept") == 3

@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import subprocess
@@ -8,6 +9,8 @@ import zipfile
 import numpy as np
 import pytest
 
+from chest_datasets.images import read_frames
+from chest_datasets.pixels import resize
 from helpers import QUICK, class_folders, command, film, write
 from keras_pneumonia.models import answer
 from keras_pneumonia.predict import predict
@@ -40,7 +43,12 @@ def test_results_and_progress_are_apart_and_free_of_library_noise(demo_run):
 def test_the_report_is_self_contained(demo_model):
     page = (demo_model / "report.html").read_text()
     assert page.count("<svg") == 6
-    assert not re.search(r"<script|<img|<link|(src|href)=\"[^#]", page)
+    assert not re.search(r"<script|<link|(src|href)=\"(?!#|data:)", page)
+    # Its only pictures are a phantom, and feature maps of that.
+    pictures = re.findall(r'base64,([^"]+)" alt=""><figcaption>([^<]+)', page)
+    assert len(pictures) == page.count("<img") and pictures[0][1] == "as read"
+    (shown,) = read_frames(base64.b64decode(pictures[0][0]))
+    np.testing.assert_array_equal(shown.pixels, resize(film("bacterial", 0), 64))
     assert "female" in page and "2 to 5" in page
 
 

@@ -15,7 +15,7 @@ def scored(truth, score, status=None, age=None):
     truth, score, count = np.array(truth), np.array(score), len(truth)
     blank = np.full(count, "")
     age = np.array(age or [np.nan] * count)
-    examples = Examples(blank, blank, np.arange(count), blank, blank, age, blank, blank, blank)
+    examples = Examples(blank, blank, np.arange(count), blank, blank, age, *[blank] * 5)
     outputs = {
         "score": score,
         "label": (score >= 0.5).astype(int),

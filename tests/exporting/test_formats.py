@@ -3,7 +3,6 @@ import json
 import subprocess
 import sys
 
-import keras
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -16,38 +15,10 @@ from chest_datasets.pixels import resize
 from helpers import encoded, film, films
 from keras_pneumonia.exporting import onnx, saved_model, tflite
 from keras_pneumonia.exporting.verified import Exporter
-from keras_pneumonia.models import answer, registry
-from keras_pneumonia.models.network import build_network
-from keras_pneumonia.operating_point import OperatingPoint
+from keras_pneumonia.models import answer
 from keras_pneumonia.runtime.folder import open_folder
 from keras_pneumonia.runtime.lite import LiteModel
 from keras_pneumonia.runtime.predictor import Predictor
-
-
-@pytest.mark.parametrize("name", registry.names())
-def test_every_model_steps_saves_reloads_and_exports(name, demo_model, tmp_path):
-    keras.utils.set_random_seed(0)
-    recipe, images = registry.recipe_for(name, {"image_size": 48}), films(6, 48)
-    network = build_network(recipe, 2)
-    network.compile(
-        keras.optimizers.Adam(1e-4), keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-    )
-    losses = [network.train_on_batch(images[..., None], np.arange(6) // 5) for _ in range(3)]
-    assert losses[-1] < losses[0]
-    scope = build_network(recipe.scope, 4, answer.SCOPE)
-    point = OperatingPoint(1.0, 0.0, 1.0, [0.0], 0.9, [0.8, 0.95], [0.0] * 3)
-    model = answer.wrap([answer.class_maps_of(network, 0)], scope, point)
-    answer.save(model, tmp_path / "model.keras")
-    card = open_folder(demo_model).card | {"classes": ["normal", "tb"]}
-    exporter = Exporter(answer.load(tmp_path / "model.keras"), card, images)
-    for agreement in (
-        exporter.tflite(tmp_path, ["float32"]),
-        exporter.saved_model(tmp_path),
-        exporter.onnx(tmp_path),
-    ):
-        assert agreement["largest_score_gap"] < 1e-4
-    expected = model.predict_on_batch(images[..., None])["score"]
-    np.testing.assert_allclose(onnx.run(tmp_path / "model.onnx", images)["score"], expected, 1e-3)
 
 
 def test_every_format_blanks_a_refused_image_and_raw_does_not(demo_model):

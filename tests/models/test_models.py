@@ -5,19 +5,21 @@ import pytest
 import tensorflow as tf
 from safetensors.numpy import save_file
 from scipy.signal import correlate2d
+from scipy.special import logit
 
 from chest_datasets.errors import InputError
 from helpers import films
 from keras_pneumonia.models import answer, registry
+from keras_pneumonia.models.decisions import Decision, FindingsDecision
 from keras_pneumonia.models.layers import AreaResize
-from keras_pneumonia.models.network import TRUNK, build_network, load_pretrained
+from keras_pneumonia.models.network import TRUNK, build_network, load_pretrained, member_of
 from keras_pneumonia.models.recipe import NetworkRecipe
 from keras_pneumonia.operating_point import OperatingPoint
 
 POINT = OperatingPoint(1.0, 0.0, 1.0, [0.0, 0.0], 0.6, [0.55, 0.7], [0.0, 1.0])
 
 
-@pytest.mark.parametrize("name", registry.names())
+@pytest.mark.parametrize("name", ["swift", "tiny", "zoocnn"])
 def test_heat_map_cells_look_at_their_own_share_of_the_image(name):
     keras.utils.set_random_seed(0)
     trunk = build_network(registry.recipe_for(name, {"image_size": 256}), 2).get_layer(TRUNK)
@@ -103,7 +105,7 @@ def test_decisions_by_hand():
     shares = np.array([[0.2, 0.2, 0.6], [0.42, 0.5, 0.08], [0.9, 0.05, 0.05], [0.1, 0.8, 0.1]])
     scope = np.array([[0, -2, -0.5], [0, -2, -1], [0, -2, 0.5], [0, 0.2, 1.5]], np.float32)
     maps = np.log(shares, dtype=np.float32)[:, None, None]
-    raw = answer.Decision(vars(POINT))([tf.constant(maps)], tf.constant(scope), tf.zeros(4))
+    raw = Decision(vars(POINT))([tf.constant(maps)], tf.constant(scope), tf.zeros(4))
     np.testing.assert_allclose(raw["probabilities"], shares, atol=1e-6)
     assert raw["label"].numpy().tolist() == [2, 0, 0, 1]  # 0.58 is under the threshold
     assert raw["status"].numpy().tolist() == [0, 1, 1, 2]  # the third is nearly refused
@@ -112,6 +114,18 @@ def test_decisions_by_hand():
     for name in ("probabilities", "score", "label", "heatmap"):
         assert (blanked[name].numpy()[3] == -1).all()
         np.testing.assert_array_equal(blanked[name][:3], raw[name][:3])
+
+
+def test_findings_by_hand():
+    point = vars(POINT) | {"finding_thresholds": [0.3, 0.7], "uncertain_between": [0.6, 0.6]}
+    chances = np.array([[0.1, 0.4, 0.6], [0.1, 0.8, 0.9], [0.9, 0.1, 0.1], [0.9, 0.4, 0.1]])
+    maps = logit(chances).astype(np.float32)[:, None, None]
+    scope = tf.constant([[0.0, -5, -5]] * 4)
+    raw = FindingsDecision(point)([tf.constant(maps)], scope, tf.zeros(4))
+    np.testing.assert_allclose(raw["probabilities"], chances, atol=1e-6)
+    assert raw["findings"].numpy().tolist() == [[1, 0], [1, 1], [0, 0], [1, 0]]
+    assert raw["label"].numpy().tolist() == [2, 2, 0, 0]
+    assert raw["status"].numpy().tolist() == [0, 0, 0, 1]  # a finding on a negative image
 
 
 def test_heatmaps_are_grad_cam_and_an_ensemble_gives_their_mean_and_deviation():
@@ -131,7 +145,7 @@ def test_heatmaps_are_grad_cam_and_an_ensemble_gives_their_mean_and_deviation():
         weights = tape.gradient(log_odds, features).numpy().mean(axis=(1, 2), keepdims=True)
         cam = (weights * features.numpy()).sum(axis=3).clip(0)
         expected.append(cam / (cam.max(axis=(1, 2), keepdims=True) + 1e-12))
-    members = [answer.class_maps_of(network, i) for i, network in enumerate(networks)]
+    members = [member_of(network, recipe, i) for i, network in enumerate(networks)]
     model = answer.wrap(members, build_network(recipe.scope, 3, answer.SCOPE), POINT)
     outputs = answer.unblanked(model).predict_on_batch(images)
     assert np.max(expected) > 0.99

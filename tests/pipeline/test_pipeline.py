@@ -3,27 +3,28 @@ import tensorflow as tf
 from skimage.exposure import match_histograms
 
 from helpers import films
-from keras_pneumonia.pipeline.augment import Augmentation, augment
-from keras_pneumonia.pipeline.batches import epoch_batches
+from keras_pneumonia.pipeline.augment import Augmentation, augment, only
+from keras_pneumonia.pipeline.batches import class_targets, training_batches
 from keras_pneumonia.pipeline.restyle import match_histogram
 from keras_pneumonia.pipeline.shifts import shifted
 
 IMAGES = films(12, 48)
-NOTHING = dict.fromkeys(Augmentation.model_fields, 0) | {"field_of_view": (1, 1)}
 
 
 def augmented(**changes):
-    settings = Augmentation(**NOTHING | changes)
-    return augment(tf.constant(IMAGES[..., None]), tf.constant([1, 2]), settings).numpy()[..., 0]
+    return augment(tf.constant(IMAGES[..., None]), tf.constant([1, 2]), only(**changes))[0][
+        ..., 0
+    ].numpy()
 
 
 def test_no_augmentation_changes_nothing():
-    np.testing.assert_allclose(augmented(), IMAGES, atol=0.05)
+    np.testing.assert_array_equal(augmented(), IMAGES)
+    np.testing.assert_allclose(augmented(shift=1e-9, sharpness=1e-9), IMAGES, atol=0.05)
 
 
 def test_each_setting_changes_the_pixels():
     for name in Augmentation.model_fields:
-        default = getattr(Augmentation(), name)
+        default = getattr(Augmentation(), name) or 5
         assert np.abs(augmented(**{name: default}) - IMAGES).mean() > 0.2, name
 
 
@@ -38,24 +39,28 @@ def test_a_flip_is_a_mirror_image():
 def test_batches_follow_their_seed_and_keep_labels_with_images():
     examples = tf.data.Dataset.from_tensor_slices((IMAGES[..., None], np.arange(12) % 3))
 
-    def epoch(seed, augmentation):
-        batches = epoch_batches(
+    def epoch(seed, augmentation, shard=(0, 1)):
+        batches = training_batches(
             examples,
-            class_weights=[1, 2, 3],
+            targets=class_targets([1, 2, 3]),
             augmentation=augmentation,
             batch_size=4,
             steps=5,
-            seed=seed,
+            seeds=[seed],
+            shard=shard,
         )
         return [np.concatenate(part) for part in zip(*batches, strict=True)]
 
     np.testing.assert_array_equal(epoch(1, Augmentation())[0], epoch(1, Augmentation())[0])
     assert not np.array_equal(epoch(1, Augmentation())[0], epoch(2, Augmentation())[0])
-    images, labels, weights = epoch(1, Augmentation(**NOTHING))
+    images, labels, weights = epoch(1, only())
     source = np.abs(images[:, None, ..., 0] - IMAGES).mean(axis=(2, 3)).argmin(axis=1)
     assert sorted(source[:12]) == list(range(12))
     np.testing.assert_array_equal(labels.argmax(axis=1), source % 3)
     np.testing.assert_array_equal(weights, source % 3 + 1)
+    halves = [epoch(1, Augmentation(), (worker, 2))[0].reshape(5, 2, -1) for worker in (0, 1)]
+    whole = epoch(1, Augmentation())[0].reshape(5, 4, -1)
+    np.testing.assert_allclose(np.concatenate(halves, axis=1), whole, atol=0.05)
 
 
 def test_histogram_matching_equals_scikit_image():

@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,12 +12,15 @@ from chest_datasets import phantom
 from chest_datasets.errors import InputError
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import Frame, Header, resize
-from helpers import film
+from helpers import QUICK, class_folders, film
+from keras_pneumonia.evaluate import evaluate
+from keras_pneumonia.exporting import onnx, saved_model
 from keras_pneumonia.models import answer
 from keras_pneumonia.runtime.folder import open_folder, shipped_model
 from keras_pneumonia.runtime.headers import header_objection
 from keras_pneumonia.runtime.lite import LiteModel
 from keras_pneumonia.runtime.predictor import Predictor
+from keras_pneumonia.train import train
 
 
 def strangers():
@@ -101,6 +105,40 @@ def test_unusable_model_folders(demo_model, tmp_path, file, content, message):
     (folder / file).write_text(content) if content else (folder / file).unlink()
     with pytest.raises(InputError, match=message):
         Predictor(folder)
+
+
+@pytest.mark.parametrize("value", [None, 3, "text", [[]], {}])
+def test_a_card_with_any_part_replaced_gives_an_answer_or_a_clear_error(
+    demo_model, tmp_path, value
+):
+    folder, card = shutil.copytree(demo_model, tmp_path / "1"), open_folder(demo_model).card
+    damaged = [card | {key: value} for key in card]
+    for key in ("input", "scope", "data", "sha256"):
+        damaged += [card | {key: card[key] | {inner: value}} for inner in card[key]]
+    refused = 0
+    for one in damaged:
+        (folder / "card.json").write_text(json.dumps(one))
+        try:
+            assert Predictor(folder).answer(Frame(film("viral"))).label == "viral"
+        except InputError:
+            refused += 1
+    assert refused > 10
+
+
+def test_a_folder_of_format_version_1_opens_whole(in_tmp):
+    fixture = Path(__file__).parents[1] / "fixtures" / "format1"
+    answers = [Predictor(fixture).answer(Frame(film(label))) for label in ("normal", "bacterial")]
+    assert [one.label for one in answers] == ["normal", "bacterial"]
+    pixels = resize(film("bacterial"), 32)[None, ..., None]
+    for outputs in (
+        answer.load(fixture / "1" / "model.keras").predict_on_batch(pixels),
+        saved_model.run(fixture / "1", pixels, "pixels"),
+        onnx.run(fixture / "1" / "model.onnx", pixels[..., 0]),
+    ):
+        assert outputs["score"][0] == pytest.approx(answers[1].score, abs=0.02)
+    data = class_folders(in_tmp / "new", 12)
+    assert evaluate(data, fixture).metrics["accuracy"]["value"] > 0.75
+    assert train(data, start_from=fixture, config=QUICK).model.name == "1"
 
 
 def test_the_shipped_model_is_small():

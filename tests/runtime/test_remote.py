@@ -52,13 +52,14 @@ class StandIn(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def server(demo_model, monkeypatch):
+def server(request, monkeypatch):
+    model = request.getfixturevalue(getattr(request, "param", "demo_model"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(remote, "PAUSES", (0, 0))
     with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
         server.session, server.bodies, server.faults = tf.Session(graph=tf.Graph()), [], []
         with server.session.graph.as_default():
-            loaded = tf.saved_model.load(server.session, ["serve"], str(demo_model))
+            loaded = tf.saved_model.load(server.session, ["serve"], str(model))
         server.signatures = loaded.signature_def
         server.url = f"http://127.0.0.1:{server.server_port}/v1/models/tiny"
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -86,6 +87,19 @@ def test_the_server_answers_as_the_local_model_does(server, demo_model, tmp_path
     assert_same_as_local(server.url, demo_model, tmp_path)
     assert len(server.bodies) <= 4
     assert not any(b"Doe" in body or b"film" in body for body in server.bodies)
+
+
+@pytest.mark.parametrize("server", ["detector"], indirect=True)
+def test_the_server_gives_a_detectors_boxes(server, detector, tmp_path):
+    files = [
+        write(tmp_path / f"{label}.png", film(label)[:, 4:]) for label in ("bacterial", "viral")
+    ]
+    for theirs, ours in zip(
+        predict(files, server=server.url), predict(files, detector), strict=True
+    ):
+        assert theirs.findings == ours.findings and len(theirs.boxes) == len(ours.boxes) > 0
+        boxes = [sorted(box["box"] for box in one.boxes) for one in (theirs, ours)]
+        np.testing.assert_allclose(*boxes, atol=2)
 
 
 def test_passing_faults_are_retried_and_lasting_ones_are_not(server, tmp_path, monkeypatch):

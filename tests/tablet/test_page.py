@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 import subprocess
 import sys
@@ -21,8 +22,9 @@ needs_browser = pytest.mark.skipif(
 
 
 @pytest.fixture
-def served(demo_model):
-    command = [sys.executable, "-m", "keras_pneumonia.app", "--model", demo_model, "--port", "0"]
+def served(request):
+    model = request.getfixturevalue(getattr(request, "param", "demo_model"))
+    command = [sys.executable, "-m", "keras_pneumonia.app", "--model", model, "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         yield process, process.stdout.readline().strip()
         process.kill()
@@ -103,6 +105,23 @@ def test_the_page_answers_like_predict_and_then_works_offline(served, page, demo
     process.wait()
     page.reload()
     assert answers_for(page, files[:1]) == rows[:1]
+
+
+@needs_browser
+@pytest.mark.parametrize("served", ["detector"], indirect=True)
+def test_the_page_draws_a_detectors_boxes(served, page, detector, tmp_path):
+    wide = [Image.fromarray(film(label)).resize((400, 300)) for label in ("normal", "viral")]
+    files = [write(tmp_path / f"{i}.png", encoded(picture)) for i, picture in enumerate(wide)]
+    page.goto(served[1])
+    healthy, viral = answers_for(page, files)
+    local = next(predict(files[1], detector))
+    assert (healthy["boxes"], viral["findings"], len(local.boxes)) == ("[]", "viral", 2)
+    boxes = [
+        sorted(box["box"] for box in some) for some in (json.loads(viral["boxes"]), local.boxes)
+    ]
+    np.testing.assert_allclose(*boxes, atol=3)
+    inked = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
+    assert [canvas.evaluate(inked) for canvas in page.locator(".heat").all()] == [True, False]
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")

@@ -5,35 +5,74 @@ import tensorflow as tf
 from chest_datasets.errors import InputError
 from helpers import films
 from keras_pneumonia.models.registry import recipe_for
+from keras_pneumonia.pipeline.batches import class_targets
+from keras_pneumonia.training import schedules
 from keras_pneumonia.training.distillation import with_soft_labels
-from keras_pneumonia.training.fit import Task, fit
+from keras_pneumonia.training.fit import fit
 from keras_pneumonia.training.precision import policy_for
+from keras_pneumonia.training.task import Task
 
 SMALL = {"epochs": 3, "min_epoch_steps": 4, "batch_size": 6, "image_size": 32}
 
 
 def task(validate):
     examples = tf.data.Dataset.from_tensor_slices((films(12, 32)[..., None], np.arange(12) % 3))
-    return Task("network", examples, 12, [1, 1, 1], validate)
+    return Task("network", examples, 12, 3, class_targets([1, 1, 1]), validate)
 
 
 def test_the_best_epoch_on_the_harder_set_is_kept(tmp_path):
     seen = []
 
-    def validate(network):
-        seen.append(network.get_weights())
+    def validate(run, limit):
+        seen.append(run(films(2, 32)))
         return {"hard_loss": [3, 1, 2][len(seen) - 1]}
 
     recipe = recipe_for("tiny", SMALL | {"precision": "float32"})
-    kept = fit(recipe, task(validate), 0, tmp_path).network().get_weights()
-    np.testing.assert_array_equal(kept[0], seen[1][0])
-    assert not np.array_equal(kept[0], seen[2][0])
+    kept = fit(recipe, task(validate), 0, tmp_path).network()(films(2, 32)[..., None])
+    np.testing.assert_allclose(kept, seen[1], atol=1e-6)
+    assert not np.allclose(kept, seen[2], atol=1e-4)
+
+
+def test_patience_and_plateaus_by_hand():
+    losses = iter([5, 4, 4, 6, 3])
+    recipe = recipe_for("tiny", SMALL | {"epochs": 5, "patience": 2, "schedule": "plateau"})
+    assert len(fit(recipe, task(lambda *_: {"hard_loss": next(losses)}), 0).history) == 4
+    rates = [schedules.after_plateaus(recipe, [2, 3, 3, 3, 1, 1, 1, 1][:n]) for n in (3, 4, 7, 8)]
+    assert rates == [3e-3, 1.5e-3, 1.5e-3, 7.5e-4]
+
+
+def test_a_run_with_dropout_resumes_to_the_weights_of_an_unbroken_one(tmp_path):
+    recipe = recipe_for("zoocnn", SMALL | {"keep": "last", "options": {"filters": [4, 8]}})
+    flat = task(lambda *_: {"hard_loss": 0})
+    fit(recipe, flat, 0, tmp_path, give_up=lambda history: True)
+    for resumed, unbroken in zip(
+        *(fit(recipe, flat, 0, at).weights for at in (tmp_path, None)), strict=True
+    ):
+        np.testing.assert_array_equal(resumed, unbroken)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_frozen_trunk_keeps_its_weights(frozen):
+    first = []
+    recipe = recipe_for("tiny", SMALL | {"frozen": frozen, "precision": "float32", "keep": "last"})
+    weights = fit(
+        recipe, task(lambda *_: {"hard_loss": 0}), 0, start=lambda n: first.extend(n.get_weights())
+    ).weights
+    assert np.array_equal(weights[0], first[0]) == frozen
+    assert not np.array_equal(weights[-1], first[-1])
+
+
+def test_standardising_by_data_uses_the_training_images():
+    recipe = recipe_for("tiny", SMALL | {"epochs": 1, "standardise": "data"})
+    layer = fit(recipe, task(lambda *_: {"hard_loss": 0}), 0).network().get_layer("standardise")
+    images = films(12, 32)
+    np.testing.assert_allclose(layer.get_weights(), [images.mean(), images.std()], rtol=1e-3)
 
 
 @pytest.mark.parametrize("precision", ["float32", "mixed_bfloat16", "mixed_float16"])
 def test_every_precision_gives_a_float32_network(tmp_path, precision):
     recipe = recipe_for("tiny", SMALL | {"epochs": 1, "precision": precision})
-    network = fit(recipe, task(lambda network: {"hard_loss": 0}), 0, tmp_path).network()
+    network = fit(recipe, task(lambda *_: {"hard_loss": 0}), 0, tmp_path).network()
     assert {layer.compute_dtype for layer in network.get_layer("trunk").layers} == {"float32"}
     assert np.abs(network.get_weights()[-1]).max() > 0  # the head starts at zero
 
@@ -41,7 +80,7 @@ def test_every_precision_gives_a_float32_network(tmp_path, precision):
 def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
     recipe = recipe_for("tiny", SMALL | {"learning_rate": 1e30})
     with pytest.raises(InputError, match="not finite"):
-        fit(recipe, task(lambda network: {"hard_loss": 0}), 0, tmp_path)
+        fit(recipe, task(lambda *_: {"hard_loss": 0}), 0, tmp_path)
 
 
 def test_soft_labels_by_hand():

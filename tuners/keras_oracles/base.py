@@ -1,15 +1,14 @@
 """Adapts any ask-and-tell search to KerasTuner."""
 
 import json
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import keras_tuner
 import numpy as np
-from keras_tuner.engine.trial import Trial, TrialStatus
+from keras_tuner.engine.trial import TrialStatus
 
+from keras_oracles.durable import Durable
 from keras_oracles.searches.base import Problem, Search
 from keras_oracles.space import Cube, Values
 
@@ -19,7 +18,7 @@ _DRAWS_BEFORE_STOPPING = 2000
 _CARRIED_OVER = 3
 
 
-class SearchOracle(keras_tuner.Oracle):
+class SearchOracle(Durable):
     """Arguments beyond ``keras_tuner.Oracle``'s own go to the search, such as ``population``.
 
     A search is a function of its problem and the scores that it was told, so only those are
@@ -27,7 +26,6 @@ class SearchOracle(keras_tuner.Oracle):
     """
 
     make_search: Callable[..., Search]
-    trials: dict[str, Trial]
 
     def __init__(
         self,
@@ -147,28 +145,6 @@ class SearchOracle(keras_tuner.Oracle):
         self._options, self._trial_of = saved["options"], saved["trial_of"]
         self._replay(saved["stage"])
 
-    def reload(self) -> None:
-        """The base class would run the last finished trial again, and keep a half-started one."""
-        super().reload()
-        self.trials = {trial_id: self.trials[trial_id] for trial_id in self.start_order}
-        ended = set(self.end_order)
-        self._retry_queue = [i for i in reversed(self.start_order) if i not in ended]
-        for trial_id in self._retry_queue:
-            self.trials[trial_id] = Trial(self.trials[trial_id].hyperparameters, trial_id)
-
-    def save(self) -> None:
-        _replace(Path(self._get_oracle_fname()), self.get_state())
-
-    def _save_trial(self, trial: Trial) -> None:
-        _replace(Path(self._get_trial_dir(trial.trial_id), "trial.json"), trial.get_state())
-
 
 def _key(values: Values) -> str:
     return json.dumps(values, sort_keys=True)
-
-
-def _replace(path: Path, state: dict[str, Any]) -> None:
-    """KerasTuner writes in place, so a kill at the wrong moment would lose the whole search."""
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_text(json.dumps(state), encoding="utf-8")
-    partial.replace(path)

@@ -52,4 +52,7 @@ def recognise(tree: Tree) -> Catalog | None:
         )
     once = {(case.split, PurePosixPath(name).name): case for name, case in parsed.items() if case}
     description = "the Kermany paediatric pneumonia set"
-    return Catalog(str(tree.path), "kermany", description, tree, list(once.values()), CREDIT)
+    cases = list(once.values())
+    return Catalog(
+        str(tree.path), "kermany", description, tree, cases, CREDIT, any_disease="pneumonia"
+    )

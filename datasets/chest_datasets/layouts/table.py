@@ -1,28 +1,33 @@
-"""A CSV that lists each image's file and label, and perhaps its patient, split and more."""
+"""A CSV that lists each image's file and label, and perhaps its patient, split, boxes and more."""
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Callable
-from functools import cache
 
-from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
-from chest_datasets.errors import InputError
-from chest_datasets.files import Tree, may_be_image
-from chest_datasets.tables import NoHeader, read_rows
+from chest_datasets.boxes import size_of
+from chest_datasets.catalog import SPLIT_SPELLINGS, Box, Case, Catalog, findings_of, label_of, tidy
+from chest_datasets.errors import InputError, located
+from chest_datasets.files import Tree
+from chest_datasets.layouts.listed import findings_catalog, locator
+from chest_datasets.tables import NoHeader, is_unknown, number, plain_number, read_rows
 
 SUFFIXES = (".csv", ".tsv")
 _SPELLINGS = {
     "file": ("filename", "filepath", "path", "image", "imagepath", "imagefile", "imagename"),
-    "label": ("class", "diagnosis", "finding", "labels", "category"),
+    "label": ("class", "diagnosis", "finding", "findings", "labels", "category", "classname"),
     "patient": ("patientid", "subject", "subjectid", "patientnumber", "pid", "mrn"),
     "split": ("set", "subset", "partition"),
     "age": ("patientage", "ageyears"),
     "sex": ("gender", "patientsex", "patientgender"),
     "view": ("viewposition", "projection"),
     "site": ("hospital", "institution", "centre", "center"),
+    "xmin": ("x", "x0", "left"),
+    "ymin": ("y", "y0", "top"),
+    "xmax": ("right",),
+    "ymax": ("bottom",),
+    "width": ("w",),
+    "height": ("h",),
 }
-_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "-", "?"}
 
 
 def recognise(tree: Tree) -> Catalog | None:
@@ -42,44 +47,21 @@ def recognise(tree: Tree) -> Catalog | None:
 
 def read(tree: Tree, name: str) -> Catalog:
     where = str(tree.path / name)
-    locate = _locator(tree, posixpath.dirname(name))
-    cases = []
-    for number, row in read_rows(tree.read(name), where, _SPELLINGS, ("file", "label")):
-        try:
-            cases.append(_case(row, locate))
-        except InputError as error:
-            raise InputError(f"{where}, line {number}: {error}") from error
+    locate, cases = locator(tree), []
+    for line, row in read_rows(tree.read(name), where, _SPELLINGS, ("file", "label")):
+        with located(f"{where}, line {line}"):
+            cases.append(_case(row, lambda file: locate(file, posixpath.dirname(name))))
     if not cases:
         raise InputError(f"{where}: has a header but no rows")
+    if any(case.boxes for case in cases):
+        return findings_catalog(where, "boxes", "a table of files and boxes", tree, cases)
+    if any(len(findings_of(case.label)) > 1 for case in cases):
+        return findings_catalog(where, "table", "a table of files and findings", tree, cases)
     return Catalog(where, "table", "a table of files and labels", tree, cases)
 
 
-def _locator(tree: Tree, folder: str) -> Callable[[str], str]:
-    @cache
-    def by_ending() -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for name in filter(may_be_image, tree.names):
-            base = posixpath.basename(name)
-            for key in {name, base, posixpath.splitext(base)[0]}:
-                index[key.casefold()].append(name)
-        return index
-
-    def locate(written: str) -> str:
-        name = posixpath.normpath(posixpath.join(folder, written.replace("\\", "/")))
-        if tree.exists(name):
-            return name
-        matches = by_ending().get(name.casefold()) or by_ending().get(written.casefold(), [])
-        if len(matches) > 1:
-            raise InputError(f"{written!r} could be {matches[0]} or {matches[1]}; give its path")
-        if not matches:
-            raise InputError(f"no such file: {written!r}")
-        return matches[0]
-
-    return locate
-
-
 def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
-    known = {column: "" if tidy(cell) in _UNKNOWN else tidy(cell) for column, cell in row.items()}
+    known = {column: "" if is_unknown(cell) else tidy(cell) for column, cell in row.items()}
     for column in ("file", "label"):
         if not known[column]:
             raise InputError(f"the {column} is missing")
@@ -88,21 +70,29 @@ def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
     age = re.fullmatch(r"(\d*[.,]?\d+(?:e[+-]?\d{1,2})?) ?(?:y|yrs?|years?)?", known["age"])
     if known["age"] and not age:
         raise InputError(f"the age is {row['age']!r}; expected a number of years")
+    label = label_of(plain_number(part.strip()) for part in findings_of(known["label"]) if part)
     return Case(
         file=locate(row["file"]),
-        label=_plain_number(known["label"]),
-        patient=_plain_number(known["patient"]),
+        label=label,
+        patient=plain_number(known["patient"]),
         split=SPLIT_SPELLINGS.get(known["split"], ""),
         age=float(age[1].replace(",", ".")) if age else None,
         sex=known["sex"],
         view=known["view"],
         site=known["site"],
+        boxes=_boxes(row, label),
     )
 
 
-def _plain_number(cell: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0, and 1007 into 1,007: still one patient or class."""
-    if re.fullmatch(r"[1-9]\d{0,2}([ ,.]\d{3})+", cell):
-        return re.sub(r"\D", "", cell)
-    number = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)
-    return number[1] if number else cell
+def _boxes(row: dict[str, str], label: str) -> tuple[Box, ...]:
+    """With ``xmax``, ``width`` is the image's; without, it is the box's."""
+    by_corners = bool(row["xmax"] or row["ymax"])
+    columns = ("xmin", "ymin", *(("xmax", "ymax") if by_corners else ("width", "height")))
+    if all(is_unknown(row[column]) for column in columns[: 4 if by_corners else 2]):
+        return ()
+    if len(findings_of(label)) > 1:
+        raise InputError(f"one box has the findings {label!r}; give each its own row")
+    left, top, right, bottom = (number(row[column], column) for column in columns)
+    if not by_corners:
+        return (Box(label, (left, top, left + right, top + bottom)),)
+    return (Box(label, (left, top, right, bottom), size_of(row["width"], row["height"])),)

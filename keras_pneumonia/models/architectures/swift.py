@@ -1,86 +1,43 @@
-"""The default: the first stages of a ResNet, with batch norm folded into its convolutions."""
+"""The default: the first stages of a pretrained ResNet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import keras
-import numpy as np
-from keras import layers
 
-from keras_pneumonia.models.layers import pad_last_stride
-from keras_pneumonia.models.recipe import NetworkRecipe, Recipe
+from keras_pneumonia.models import resnet, scopes, spaces
+from keras_pneumonia.models.recipe import Recipe
 from keras_pneumonia.models.registry import Entry
-from keras_pneumonia.pipeline.augment import Augmentation
-
-# These weights survive int8; those of timm's newer recipes, such as a1_in1k, do not.
-_WEIGHTS = "timm/resnet18.tv_in1k"
-_BATCH_NORM_EPSILON = 1e-5
 
 
 def build(
     x: keras.KerasTensor, blocks: Sequence[int] = (2, 2, 2), frozen_stages: int = 1
 ) -> keras.KerasTensor:
-    """Layers are named after the timm checkpoint's keys, with ``-`` for ``.``."""
-
-    def conv(
-        name: str, stage: int, kernel: int, stride: int = 1, relu: bool = False, pad: bool = True
-    ) -> layers.Layer:
-        return layers.Conv2D(
-            64 * 2 ** max(stage - 1, 0),
-            kernel,
-            stride,
-            padding="same" if pad else "valid",
-            activation="relu" if relu else None,
-            trainable=stage > frozen_stages,
-            name=name,
-        )
-
-    x = layers.MaxPooling2D(3, 2, padding="same")(conv("conv1", 0, 7, 2, relu=True)(x))
-    for stage, count in enumerate(blocks, start=1):
-        for block in range(count):
-            name = f"layer{stage}-{block}"
-            stride = 2 if block == 0 and stage > 1 else 1
-            is_last_stride = stride > 1 and stage == len(blocks)
-            residual = pad_last_stride(x) if is_last_stride else x
-            residual = conv(f"{name}-conv1", stage, 3, stride, True, not is_last_stride)(residual)
-            residual = conv(f"{name}-conv2", stage, 3)(residual)
-            if stride > 1:
-                x = conv(f"{name}-downsample-0", stage, 1, stride)(x)
-            x = layers.ReLU()(layers.Add()([x, residual]))
-    return x
+    return resnet.stages(x, blocks, frozen_stages)[-1]
 
 
-def load_weights(trunk: keras.Model, checkpoint: Mapping[str, np.ndarray]) -> None:
-    for layer in trunk.layers:
-        if not isinstance(layer, layers.Conv2D):
-            continue
-        conv = layer.name.replace("-", ".")
-        norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
-        deviation = np.sqrt(checkpoint[f"{norm}.running_var"] + _BATCH_NORM_EPSILON)
-        gain = checkpoint[f"{norm}.weight"] / deviation
-        kernel = checkpoint[f"{conv}.weight"].transpose(2, 3, 1, 0) * gain
-        if conv == "conv1":
-            kernel = kernel.sum(axis=2, keepdims=True)  # grey is three equal channels
-        bias = checkpoint[f"{norm}.bias"] - gain * checkpoint[f"{norm}.running_mean"]
-        layer.set_weights([kernel, bias])
+def space(hp: Any) -> spaces.Changes:
+    stages, depth = hp.Int("stages", 2, 4), hp.Int("blocks", 1, 2)
+    return spaces.optimiser(hp) | {
+        "options": {"blocks": [depth] * stages, "frozen_stages": hp.Int("frozen_stages", 0, 1)},
+        "label_smoothing": hp.Float("label_smoothing", 0, 0.15),
+        "augmentation": {
+            "sharpness": hp.Float("sharpness", 0, 1.5),
+            "local_contrast": hp.Float("local_contrast", 0, 1),
+        },
+    }
 
 
 ENTRY = Entry(
     build,
     Recipe(
         model="swift",
-        weights=_WEIGHTS,
+        weights=resnet.WEIGHTS,
         image_size=128,
         epochs=7,
         learning_rate=3e-4,
-        scope=NetworkRecipe(
-            model="swift",
-            options={"blocks": (1, 1, 1)},
-            weights=_WEIGHTS,
-            image_size=64,
-            epochs=2,
-            learning_rate=5e-4,
-            augmentation=Augmentation(field_of_view=(0.7, 1.6), stretch=0.25, degrees=15),
-        ),
+        scope=scopes.PRETRAINED,
     ),
-    load_weights,
+    resnet.load_weights,
+    space=space,
 )

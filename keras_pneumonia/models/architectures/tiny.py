@@ -1,14 +1,15 @@
 """A few small convolutions, trained from scratch. For ``demo`` and tests; it downloads nothing."""
 
 import functools
+from typing import Any
 
 import keras
 from keras import layers
 
+from keras_pneumonia.models import scopes, spaces
 from keras_pneumonia.models.layers import pad_last_stride
-from keras_pneumonia.models.recipe import NetworkRecipe, Recipe
+from keras_pneumonia.models.recipe import Recipe
 from keras_pneumonia.models.registry import Entry
-from keras_pneumonia.pipeline.augment import Augmentation
 
 
 def build(x: keras.KerasTensor, width: int = 16, last_kernel: int = 1) -> keras.KerasTensor:
@@ -20,7 +21,9 @@ def build(x: keras.KerasTensor, width: int = 16, last_kernel: int = 1) -> keras.
     return conv(3 * width, last_kernel, 1, "same")(x)
 
 
-_MILD = Augmentation(field_of_view=(0.85, 1.15), stretch=0.1, sharpness=0.5, local_contrast=0.3)
+def space(hp: Any) -> spaces.Changes:
+    return spaces.optimiser(hp) | {"options": {"width": hp.Int("width", 4, 32, step=4)}}
+
 
 ENTRY = Entry(
     build,
@@ -30,15 +33,8 @@ ENTRY = Entry(
         epochs=6,
         min_epoch_steps=300,
         learning_rate=3e-3,
-        augmentation=_MILD,
-        scope=NetworkRecipe(
-            model="tiny",
-            options={"last_kernel": 3},
-            image_size=32,
-            epochs=2,
-            min_epoch_steps=400,
-            learning_rate=3e-3,
-            augmentation=_MILD,
-        ),
+        augmentation=scopes.MILD,
+        scope=scopes.FROM_SCRATCH,
     ),
+    space=space,
 )

@@ -18,7 +18,7 @@ export async function loadModel() {
   await loadLiteRt("vendor/core/wasm/");
   const signature = (await loadAndCompile(bytes, { accelerator: "wasm" })).signatures.serving_default;
 
-  async function answer(square) {
+  async function answer(square, { width, height }) {
     const pixels = new Tensor(square, [1, card.input.size, card.input.size, 1]);
     const out = {};
     for (const [name, tensor] of Object.entries(await signature.run({ pixels }))) {
@@ -30,7 +30,17 @@ export async function loadModel() {
     if (status === "out_of_scope") return { status, reason: card.scope.reasons[out.reason[0]] };
     const label = out.label[0];
     const { probabilities, heatmap } = out;
-    return { status, label: card.classes[label], positive: label > 0, score: out.score[0], probabilities, heatmap };
+    const findings = out.findings && card.classes
+      .map((name, i) => [name, probabilities[i]])
+      .filter((_, i) => out.findings[i - 1])
+      .sort((a, b) => b[1] - a[1])
+      .map(([name]) => name);
+    const boxes = out.boxes && Array.from({ length: out.count[0] }, (_, i) => ({
+      label: card.classes[out.box_labels[i]],
+      score: out.box_scores[i],
+      box: Array.from(out.boxes.subarray(4 * i, 4 * i + 4), (share, side) => Math.round(10 * share * (side % 2 ? height : width)) / 10),
+    }));
+    return { status, label: card.classes[label], positive: label > 0, score: out.score[0], probabilities, findings, boxes, heatmap };
   }
   return { card, answer };
 }

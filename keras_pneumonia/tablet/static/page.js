@@ -10,10 +10,11 @@ function sentence(text) {
   return text[0].toUpperCase() + text.slice(1);
 }
 
-function wording({ status, label, positive, reason }) {
+function wording({ status, label, positive, reason, findings }) {
   if (status === "error") return ["Could not read this file", `${sentence(reason)}.`];
   if (status === "out_of_scope") return ["No answer", `The model cannot judge this: ${reason}.`];
   if (status === "uncertain") return ["Uncertain", `A person should read this image. The model leans to ${label}.`];
+  if (findings?.length) return [sentence(label), `The model finds signs of: ${findings.join(", ")}.`];
   return [sentence(label), positive ? "The model finds signs of disease." : "The model finds none of the diseases that it knows."];
 }
 
@@ -23,6 +24,19 @@ function drawHeat(canvas, heatmap) {
   const image = new ImageData(side, side);
   heatmap.forEach((heat, i) => image.data.set([255, 60 + 110 * heat, 0, 135 * heat], 4 * i));
   canvas.getContext("2d").putImageData(image, 0, 0);
+}
+
+function drawBoxes(canvas, boxes, film, { width, height }) {
+  Object.assign(canvas, { width: film.width, height: film.height });
+  const context = Object.assign(canvas.getContext("2d"), {
+    strokeStyle: "#ff8c28", fillStyle: "#ff8c28", lineWidth: 3, font: "bold 22px system-ui", shadowColor: "black", shadowBlur: 4,
+  });
+  for (const { label, score, box } of boxes) {
+    const [left, top, right, bottom] = box.map((at, side) => at * (side % 2 ? film.height / height : film.width / width));
+    const caption = `${label} ${score.toFixed(2)}`;
+    context.strokeRect(left, top, right - left, bottom - top);
+    context.fillText(caption, Math.min(left, film.width - context.measureText(caption).width), Math.max(top - 7, 22));
+  }
 }
 
 function show(answer, bitmap) {
@@ -36,6 +50,7 @@ function show(answer, bitmap) {
     canvas.width = PREVIEW_WIDTH;
     canvas.height = PREVIEW_WIDTH * Math.min(bitmap.height / bitmap.width, 3);
     canvas.getContext("2d").drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+    if (answer.boxes) drawBoxes(part(".heat"), answer.boxes, canvas, bitmap);
     bitmap.close();
   }
   if (answer.heatmap) drawHeat(part(".heat"), answer.heatmap);
@@ -58,7 +73,7 @@ async function judge(file) {
   let picture, answer;
   try {
     picture = await readPicture(file, model.card.max_pixels);
-    answer = await model.answer(resize(picture, model.card.input.size));
+    answer = await model.answer(resize(picture, model.card.input.size), picture);
   } catch (error) {
     answer = { status: "error", reason: error.message };
   }
@@ -77,12 +92,14 @@ function csvCell(value) {
 }
 
 function saveCsv() {
-  const { classes, synthetic } = model.card;
-  const columns = ["file", "model", "status", "label", "positive", "score", "reason", ...(synthetic ? ["synthetic"] : [])];
+  const { classes, synthetic, task } = model.card;
+  const extra = { multilabel: ["findings"], detection: ["findings", "boxes"] }[task] ?? [];
+  const columns = ["file", "model", "status", "label", "positive", "score", "reason", ...extra, ...(synthetic ? ["synthetic"] : [])];
+  const cells = (answer) => ({ ...answer, synthetic, findings: answer.findings?.join("|"), boxes: JSON.stringify(answer.boxes) });
   const rows = [
     [...columns, ...classes.map((name) => `p_${name}`)],
     ...answers.map((answer) => [
-      ...columns.map((column) => ({ ...answer, synthetic })[column]),
+      ...columns.map((column) => cells(answer)[column]),
       ...classes.map((_, i) => answer.probabilities?.[i]),
     ]),
   ];
@@ -105,6 +122,7 @@ async function start() {
   const { name, threshold, synthetic, scope } = model.card;
   const ages = scope.header_limits.max_age === null ? "" : ` For ages up to ${scope.header_limits.max_age}.`;
   element("model").textContent = `Model ${name}.${ages} It answers disease from a probability of ${Math.round(100 * threshold)}%.`;
+  if (model.card.task === "detection") element("maps-name").textContent = "Boxes";
   element("synthetic").hidden = !synthetic;
   element("files").disabled = false;
   updateToolbar();

@@ -1,0 +1,1 @@
+"""The cross-validation behind ``compare``."""

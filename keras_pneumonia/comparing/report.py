@@ -1,0 +1,74 @@
+"""A comparison as a page and as text."""
+
+from pathlib import Path
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from keras_pneumonia.console import printable
+from keras_pneumonia.evaluation.figures import INK, MUTED, as_svg, new_axes
+from keras_pneumonia.evaluation.pages import show_interval, show_value, write_page
+
+Results = dict[str, Any]
+
+
+def write_report(path: Path, results: Results) -> None:
+    models = results["models"]
+    plots = as_svg(
+        accuracy=lambda: _by_fold(models),
+        size=lambda: _against(models, "bytes", 1e-6, "Megabytes"),
+        speed=lambda: _against(models, "milliseconds", 1, "Milliseconds an image"),
+    )
+    write_page(path, "compare.html", results=results, plots=plots)
+
+
+def _by_fold(models: Results) -> Axes:
+    axes = new_axes("Accuracy over all classes", "")
+    axes.figure.subplots_adjust(left=0.32)
+    for place, row in enumerate(models.values()):
+        accuracy = row["class_accuracy"]
+        axes.plot(row["folds"], [-place] * len(row["folds"]), "|", color=MUTED, markersize=10)
+        axes.hlines(-place, accuracy["low"], accuracy["high"], color=INK)
+        axes.plot(accuracy["value"], -place, "o", color=INK)
+    axes.set_yticks(range(0, -len(models), -1), list(models))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def _against(models: Results, cost: str, unit: float, title: str) -> Axes:
+    axes = new_axes(title, "Accuracy over all classes")
+    for name, row in models.items():
+        point = row[cost] * unit, row["class_accuracy"]["value"]
+        axes.plot(*point, "o", color=INK)
+        axes.annotate(name, point, (4, 3), textcoords="offset points", fontsize=8)
+    axes.margins(0.25, 0.1)
+    axes.set_xlim(left=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def summary(results: Results) -> str:
+    models, width = results["models"], max(map(len, ["model", *results["models"]]))
+    lines = [
+        f"{results['folds']} folds of {results['images']:,} images, "
+        f"{results['patients']:,} patients",
+        f"  {'model':<{width}}  {'all classes':<23} {'any disease':<23} {'AUC':<23}     MB      ms",
+    ]
+    for name, row in models.items():
+        cells = [
+            f"{show_value(row[key], key)} ({show_interval(row[key], key)})".ljust(23)
+            for key in ("class_accuracy", "accuracy", "auc")
+        ]
+        cost = f"{row['bytes'] / 1e6:6.1f} {row['milliseconds']:7.2f}"
+        lines.append(f"  {name:<{width}}  {' '.join(cells)} {cost}")
+    if test := results["anova"]:
+        lines.append(f"One-way ANOVA: F = {test['f']:.2f}, p = {test['p']:.3g}")
+    different = [row for row in results["pairs"] if row["p_holm"] < 0.05]
+    lines += [
+        f"{r['first']} beats {r['second']} (corrected p = {r['p_holm']:.3g})" for r in different
+    ]
+    if results["pairs"] and not different:
+        lines.append("No pair of models differs at a corrected p of 0.05.")
+    lines += [*results["notes"], *(f"Wrote {file}" for file in results["files"])]
+    return "\n".join(map(printable, lines))

@@ -1,0 +1,60 @@
+"""Match anchors to boxes, then focal loss for the findings and Huber loss for the offsets."""
+
+from collections.abc import Callable
+
+import keras
+import keras_cv
+import numpy as np
+import tensorflow as tf
+
+from keras_pneumonia.detection.anchors import anchor_boxes, iou, to_offsets
+from keras_pneumonia.detection.settings import Detection
+from keras_pneumonia.pipeline.boxes import area
+
+_HUBER_DELTA = 0.1
+
+
+def match(rows: tf.Tensor, anchors: np.ndarray, least_iou: float) -> tf.Tensor:
+    """(batch, anchors, row): the row that each anchor must find, or zeros.
+
+    keras-cv's own forced match would also give anchor 0 to every row of padding, so each box's
+    best anchor is raised above the threshold here.
+    """
+    overlap = iou(tf.tile(anchors[None], [tf.shape(rows)[0], 1, 1]), rows[..., :4])
+    is_best = (overlap > 0) & (overlap >= tf.reduce_max(overlap, axis=1, keepdims=True))
+    first_best = is_best & (tf.cumsum(tf.cast(is_best, tf.int32), axis=1) == 1)
+    matcher = keras_cv.layers.BoxMatcher([least_iou], [0, 1], dtype="float32")
+    row, is_matched = matcher(overlap + tf.cast(first_best, tf.float32))
+    return tf.one_hot(row, rows.shape[1]) @ rows * tf.cast(is_matched, tf.float32)[..., None]
+
+
+def detection_loss(settings: Detection, size: int) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    """A loss for each image, from the rows that ``pipeline.boxes`` describes."""
+    anchors = anchor_boxes(settings, size)
+    focal = keras_cv.losses.FocalLoss(0.25, settings.focal_gamma, True, dtype="float32")
+
+    def loss(rows: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        wanted = match(rows, anchors, settings.match_iou)
+        findings, logits = wanted[..., 4:], outputs[..., 4:]
+        is_positive = tf.reduce_max(findings, axis=-1)
+        by_finding = focal.call(findings[..., None], logits[..., None])
+        if settings.mask_unboxed:
+            has_no_place = tf.cast(area(rows) <= 0, tf.float32)[..., None]
+            unplaced = tf.reduce_max(rows[..., 4:] * has_no_place, axis=1, keepdims=True)
+            by_finding *= tf.maximum(1 - unplaced, findings)
+        offsets = to_offsets(wanted[..., :4], anchors)
+        by_anchor = keras.losses.huber(offsets, outputs[..., :4], _HUBER_DELTA) * is_positive
+        total = tf.reduce_sum(by_finding, (1, 2)) + settings.box_weight * tf.reduce_sum(
+            by_anchor, 1
+        )
+
+        images = tf.cast(tf.shape(rows)[0], tf.float32)
+        counts = tf.stack([tf.reduce_sum(is_positive), images])
+        positives, images = tf.unstack(
+            tf.distribute.get_replica_context().all_reduce("SUM", counts)
+        )
+        listed = tf.reduce_max(rows[..., 4:], axis=1)
+        whole_image = keras.losses.binary_crossentropy(listed, tf.reduce_max(logits, 1), True)
+        return total * images / (positives + 1) + settings.image_weight * whole_image
+
+    return loss

@@ -1,0 +1,37 @@
+"""What a recipe would cost on a tablet, before it is trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from keras_pneumonia.exporting.tflite import Converter
+from keras_pneumonia.models import answer
+from keras_pneumonia.models.network import build_network, member_of
+from keras_pneumonia.models.recipe import Recipe
+from keras_pneumonia.operating_point import OperatingPoint
+from keras_pneumonia.pipeline.outliers import REASONS
+from keras_pneumonia.runtime.lite import latency
+
+
+@dataclass(frozen=True)
+class Cost:
+    parameters: int
+    bytes: int
+    milliseconds: float
+
+
+def cost_of(recipe: Recipe, class_count: int, support: int = 0) -> Cost:
+    """Of the whole TFLite file in float32: ``train`` ships that if nothing smaller agrees."""
+    network = build_network(recipe, class_count, support=support)
+    scope = build_network(recipe.scope, 1 + len(REASONS), answer.SCOPE)
+    random = np.random.default_rng(0)
+    for weight in network.weights:
+        if not weight.numpy().any():  # the converter would fold away what zeros multiply
+            weight.assign(random.uniform(0, 0.01, weight.shape))
+    zeros = [0.0] * (class_count - 1)
+    thresholds = zeros if recipe.detection else []
+    point = OperatingPoint(1, 0, 1, zeros, 0.5, [0, 0], [0.0] * len(REASONS), thresholds)
+    pixels = random.integers(0, 256, (1, recipe.image_size, recipe.image_size), np.uint8)
+    model = answer.wrap([member_of(network, recipe, 0)], scope, point)
+    content = Converter(model, {}).convert("float32", pixels)
+    return Cost(network.count_params(), len(content), latency(content, pixels[0]))

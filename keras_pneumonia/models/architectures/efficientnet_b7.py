@@ -1,0 +1,7 @@
+"""EfficientNet-B7, a pretrained baseline."""
+
+import keras
+
+from keras_pneumonia.models.backbones import application_baseline
+
+ENTRY = application_baseline("efficientnet_b7", keras.applications.EfficientNetB7, 57.6, 114.5)

@@ -1,0 +1,22 @@
+"""The VGG-style stack of the review by Thakur, Kuldeep, Soam, Rawat and Agarwal."""
+
+from keras_pneumonia.models import spaces
+from keras_pneumonia.models.layers import conv_stack
+from keras_pneumonia.models.papers import as_published, from_scratch
+from keras_pneumonia.models.recipe import Head
+from keras_pneumonia.models.registry import Entry
+
+ENTRY = Entry(
+    conv_stack,
+    from_scratch(
+        "plain_cnn",
+        options={"filters": [32, 64, 128, 256]},
+        head=Head(hidden=128, dropout=0.5, sigmoid=True),
+    ),
+    paper=as_published(
+        {"shear_degrees": 5, "field_of_view": (0.8, 1.2), "flip": True},
+        epochs=25,
+        learning_rate=1e-4,
+    ),
+    space=spaces.optimiser_and_dropout,
+)

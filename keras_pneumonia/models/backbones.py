@@ -1,0 +1,112 @@
+"""Pretrained backbones from KerasHub and Keras Applications, and the baselines made of them."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+from keras import KerasTensor, layers
+from safetensors import SafetensorError
+
+from chest_datasets.errors import InputError
+from keras_pneumonia.models import pretrained, scopes
+from keras_pneumonia.models.recipe import Head, Recipe
+from keras_pneumonia.models.registry import Entry
+
+BACKBONE = "backbone_"
+
+
+def timm_backbone(architecture: str, size: int, weights: str | None = None) -> keras.Model:
+    """KerasHub reads a timm model from a folder, which needs no network for random weights."""
+    import keras_hub  # it takes seconds, and most models do without
+
+    shape = "input_shape" if architecture.startswith("efficientnet") else "image_shape"
+    with tempfile.TemporaryDirectory() as preset:
+        config = {"architecture": architecture, "num_classes": 0, "num_features": 0}
+        Path(preset, "config.json").write_text(json.dumps(config))
+        if weights:
+            Path(preset, pretrained.FILE).symlink_to(pretrained.checkpoint_file(weights).resolve())
+        try:
+            return keras_hub.models.Backbone.from_preset(
+                preset, load_weights=bool(weights), **{shape: (size, size, 3)}
+            )
+        except SafetensorError as error:
+            raise ValueError(str(error)) from error
+
+
+def attached(backbone: keras.Model, outputs: Any, x: KerasTensor, architecture: str) -> Any:
+    """Its batch norms keep their statistics, which small batches would only make noisy."""
+    cut = keras.Model(backbone.input, outputs, name=BACKBONE + architecture)
+    for layer in cut._flatten_layers():
+        if isinstance(layer, layers.BatchNormalization):
+            layer.trainable = False
+    return cut(layers.Concatenate()([x, x, x]))
+
+
+def backbone_of(trunk: keras.Model) -> keras.Model | None:
+    return next((layer for layer in trunk.layers if layer.name.startswith(BACKBONE)), None)
+
+
+def _copy_by_name(source: keras.Model, backbone: keras.Model) -> None:
+    for layer, original in zip(backbone.layers, source.layers, strict=False):
+        if layer.weights:
+            is_named = any(other.name == layer.name for other in source.layers)
+            layer.set_weights(
+                (source.get_layer(layer.name) if is_named else original).get_weights()
+            )
+
+
+def load_timm(trunk: keras.Model, source: str) -> None:
+    backbone = backbone_of(trunk)
+    assert backbone
+    architecture = backbone.name.removeprefix(BACKBONE)
+    _copy_by_name(timm_backbone(architecture, backbone.input_shape[1], source), backbone)
+
+
+def baseline_recipe(model: str, weights: str) -> Recipe:
+    return Recipe(
+        model=model,
+        weights=weights,
+        head=Head(),
+        image_size=160,
+        epochs=6,
+        learning_rate=1e-4,
+        scope=scopes.PRETRAINED,
+    )
+
+
+def timm_baseline(model: str, repository: str) -> Entry:
+    architecture = repository.removeprefix("timm/").split(".")[0]
+
+    def build(x: KerasTensor) -> KerasTensor:
+        backbone = timm_backbone(architecture, x.shape[1])
+        return attached(backbone, backbone.output, x, architecture)
+
+    return Entry(build, baseline_recipe(model, repository), load_timm)
+
+
+def application_baseline(
+    model: str, application: Callable[..., keras.Model], scale: float, offset: float
+) -> Entry:
+    """``scale`` and ``offset`` take standardised pixels to the range that it was trained on."""
+
+    def make(size: int, weights: str | None) -> keras.Model:
+        return application(include_top=False, weights=weights, input_shape=(size, size, 3))
+
+    def build(x: KerasTensor) -> KerasTensor:
+        backbone = make(x.shape[1], None)
+        return attached(backbone, backbone.output, layers.Rescaling(scale, offset)(x), model)
+
+    def load_weights(trunk: keras.Model, source: str) -> None:
+        try:
+            original = make(trunk.input_shape[1], source)
+        except Exception as error:  # a failed download is a bare Exception
+            raise InputError(
+                f"cannot get the pretrained weights {source!r} ({error}). Pass --weights with "
+                f"the .h5 file of {application.__name__} without its top"
+            ) from error
+        _copy_by_name(original, backbone_of(trunk))
+
+    return Entry(build, baseline_recipe(model, "imagenet"), load_weights)

@@ -1,0 +1,27 @@
+"""What the papers' classifiers share."""
+
+from typing import Any
+
+from keras_pneumonia.models import scopes
+from keras_pneumonia.models.recipe import Recipe
+from keras_pneumonia.pipeline.augment import only
+
+
+def from_scratch(model: str, **changes: Any) -> Recipe:
+    """The recipe that these networks did best with, on the harder validation set."""
+    shared = {"image_size": 96, "epochs": 20, "learning_rate": 1e-3, "scope": scopes.PRETRAINED}
+    return Recipe.model_validate({"model": model} | shared | changes)
+
+
+def as_published(augmentation: dict[str, Any] | None = None, **changes: Any) -> dict[str, Any]:
+    """224 px scaled to 0-1, plain Adam and plain cross-entropy, unless the paper says more."""
+    return {
+        "image_size": 224,
+        "preprocess": [],
+        "standardise": "none",
+        "balance": "none",
+        "schedule": "constant",
+        "weight_decay": 0,
+        "label_smoothing": 0,
+        "augmentation": only(**augmentation or {}).model_dump(),
+    } | changes

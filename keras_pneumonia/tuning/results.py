@@ -1,0 +1,92 @@
+"""A finished search as ``best.json`` and a report."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from chest_datasets.errors import InputError
+from keras_oracles.durable import replace_json
+from keras_pneumonia.evaluation.figures import ACCENT, INK, MUTED, as_svg, new_axes
+from keras_pneumonia.evaluation.pages import write_page
+from keras_pneumonia.exporting.timing import cost_of
+from keras_pneumonia.models.spaces import Space
+from keras_pneumonia.tuning.trials import Trials
+
+BEST, REPORT = "best.json", "report.html"
+
+Row = dict[str, Any]
+
+
+def rows_of(oracle: Any, space: Space, trials: Trials) -> list[Row]:
+    """In the order in which they ended."""
+    rows = []
+    for trial in (oracle.trials[trial_id] for trial_id in oracle.end_order):
+        row = {name: trial.metrics.get_last_value(name) for name in trial.metrics.metrics}
+        row = {name: float(value) for name, value in row.items() if not math.isnan(value)}
+        if "objective" not in row:
+            state = "over a limit" if "over_limit" in row else "failed"
+        else:
+            state = "stopped early" if row["epochs"] < trials.job.recipe.epochs else "finished"
+        values = {k: v for k, v in trial.hyperparameters.values.items() if "/" not in k}
+        facts = {"trial": trial.trial_id, "state": state, "values": values}
+        rows.append(row | facts | {"changes": space(trial.hyperparameters)})
+    return rows
+
+
+def write_results(
+    folders: list[Path], rows: list[Row], trials: Trials, oracle: str, timed: int
+) -> dict[str, Any]:
+    """Returns the best trial. Timing takes seconds, so only the ``timed`` best get a latency."""
+    ranked = sorted((row for row in rows if "objective" in row), key=lambda row: row["objective"])
+    if not ranked:
+        raise InputError(
+            f"all {len(rows)} trials were over a limit or diverged; allow more of each"
+        )
+    for row in ranked[:timed]:
+        if "milliseconds" not in row:
+            recipe = trials.recipe(row["changes"])
+            row["milliseconds"] = cost_of(recipe, len(trials.job.data.classes)).milliseconds
+    quality = "accuracy" if "accuracy" in ranked[0] else "auc"
+    plots = as_svg(
+        convergence=lambda: _convergence(rows),
+        size=lambda: _against(ranked, "parameters", "Parameters", quality),
+        latency=lambda: _against(ranked, "milliseconds", "Milliseconds an image", quality),
+    )
+    config = json.loads(trials.recipe(ranked[0]["changes"]).model_dump_json())
+    for folder in folders:
+        replace_json(folder / BEST, config, indent=1)
+        write_page(
+            folder / REPORT,
+            "tune.html",
+            rows=ranked + [row for row in rows if "objective" not in row],
+            job=trials.job,
+            goal=trials.goal,
+            oracle=oracle,
+            plots=plots,
+        )
+    return ranked[0]
+
+
+def _convergence(rows: list[Row]) -> Axes:
+    axes = new_axes("Trial", "Objective (lower is better)")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    scores = np.array([row.get("objective", np.nan) for row in rows])
+    numbers, best = np.arange(1, len(rows) + 1), np.fmin.accumulate(scores)
+    is_shown = scores <= 2 * np.abs(np.nanmedian(scores))  # a wild trial would flatten the rest
+    axes.plot(numbers[is_shown], scores[is_shown], "o", color=MUTED, label="a trial")
+    axes.step(numbers, best, where="post", color=INK, label="the best so far")
+    return axes
+
+
+def _against(ranked: list[Row], cost: str, title: str, quality: str) -> Axes:
+    axes = new_axes(title, f"Validation {quality.replace('auc', 'AUC')}")
+    axes.set_xscale("log" if cost == "parameters" else "linear")
+    for row in reversed([row for row in ranked if cost in row]):
+        colour = ACCENT if row is ranked[0] else INK if row["state"] == "finished" else MUTED
+        axes.plot(row[cost], row[quality], "o", color=colour)
+    return axes

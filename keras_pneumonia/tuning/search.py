@@ -1,0 +1,94 @@
+"""An Oracle and a KerasTuner tuner around the trials."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import keras_tuner
+from keras_tuner.engine.trial import Trial, TrialStatus
+from keras_tuner.src.engine.base_tuner import BaseTuner
+
+from keras_oracles.durable import Durable
+from keras_oracles.oracles import ORACLES
+from keras_pneumonia.console import say
+from keras_pneumonia.models.spaces import Space
+from keras_pneumonia.tuning.trials import Metrics, Trials
+
+STOCK = {
+    "random": keras_tuner.oracles.RandomSearchOracle,
+    "bayesian": keras_tuner.oracles.BayesianOptimizationOracle,
+    "hyperband": keras_tuner.oracles.HyperbandOracle,
+}
+_PAUSE_WHEN_IDLE = 0.2
+
+
+def make_oracle(name: str, space: Space, trials: Trials, budget: int, workers: int) -> Any:
+    hyperparameters = keras_tuner.HyperParameters()
+    space(hyperparameters)
+    options: dict[str, Any] = {
+        "objective": keras_tuner.Objective("objective", "min"),
+        "hyperparameters": hyperparameters,
+        "seed": trials.job.seed + 1,  # the stock Oracles take 0 for unset
+        "max_consecutive_failed_trials": budget + 1,  # a trial over a limit counts as failed
+    }
+    if name == "hyperband":
+        options |= {"max_epochs": trials.job.recipe.epochs, "hyperband_iterations": budget}
+    else:
+        options["max_trials"] = budget
+    if name in ("sracos", "poss"):
+        options["batch"] = workers
+    oracle = (ORACLES.get(name) or type(name, (Durable, STOCK[name]), {}))(**options)
+    populate_space = oracle.populate_space
+
+    def within_budget(trial_id: str) -> dict[str, Any]:
+        if time.time() > trials.deadline or len(oracle.trials) >= budget:
+            return {"status": TrialStatus.STOPPED, "values": None}
+        return populate_space(trial_id)
+
+    oracle.populate_space = within_budget
+    return oracle
+
+
+class Tuner(BaseTuner):
+    """It keeps no state of its own, so there is no second file for a kill to damage."""
+
+    def __init__(self, oracle: Any, space: Space, trials: Trials, folder: Path) -> None:
+        self._space, self._trials, self._is_idle = space, trials, False
+        self._started = time.perf_counter()
+        super().__init__(oracle, directory=str(folder), project_name="oracle")
+
+    def _get_tuner_fname(self) -> str:
+        return str(Path(self.project_dir, "oracle.json"))
+
+    def save(self) -> None:
+        """The Oracle saves itself whenever a trial starts or ends."""
+
+    def reload(self) -> None:
+        self.oracle.reload()
+        say(f"Continuing the search after {len(self.oracle.end_order)} trials.")
+
+    def pre_create_trial(self) -> None:
+        if self._is_idle:  # KerasTuner asks again at once, which would keep a core busy
+            time.sleep(_PAUSE_WHEN_IDLE)
+        self._is_idle = True
+
+    def run_trial(self, trial: Trial, **options: Any) -> Metrics:
+        self._is_idle, values = False, trial.hyperparameters.values
+        try:
+            metrics = self._trials.run(
+                self._space(trial.hyperparameters), values.get("tuner/epochs")
+            )
+        except Exception as error:  # KerasTuner would swallow it and go on to the next trial
+            raise keras_tuner.errors.FatalError from error
+        outcome = "over a limit" if "over_limit" in metrics else "diverged"
+        if not math.isnan(metrics["objective"]):
+            outcome = f"loss {metrics['loss']:.4f} after {metrics['epochs']:.0f} epochs"
+        say(f"Trial {trial.trial_id}: {outcome}")
+        return metrics | {"elapsed": time.perf_counter() - self._started}
+
+    def run(self) -> None:
+        try:
+            self.search(verbose=0)
+        except keras_tuner.errors.FatalError as error:
+            raise (error.__cause__ or error) from None

@@ -1,0 +1,145 @@
+"""Trials made cheap: the data is prepared once, poor trials stop early, and none runs twice."""
+
+import dataclasses
+import gc
+import hashlib
+import json
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_oracles.durable import replace_json
+from keras_pneumonia.exporting.timing import cost_of
+from keras_pneumonia.job import Job
+from keras_pneumonia.models import registry
+from keras_pneumonia.models.network import build_network
+from keras_pneumonia.models.recipe import Recipe
+from keras_pneumonia.training.checkpoints import History
+from keras_pneumonia.training.diagnosis import diagnosis_task
+from keras_pneumonia.training.fit import Diverged, fit
+from keras_pneumonia.training.task import Fitted, Task
+
+_RIVALS_TO_JUDGE = 2
+_SHARE_THAT_GOES_ON = 1 / 3
+_MOST_BYTES_IN_MEMORY = 2**30
+_DEPTH_PENALTY, _SIZE_PENALTY, _CNN1_PARAMETERS = 0.002, 0.02, 12_944_547
+
+Metrics = dict[str, float]
+"""``objective`` is minimised, and is NaN for a trial that diverged or is over a limit."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    objective: str = "loss"
+    max_params: int | None = None
+    max_latency_ms: float | None = None
+
+
+def penalised_accuracy(accuracy: float, convolutions: int, parameters: int) -> float:
+    """ZooCNN's second objective.
+
+    >>> round(penalised_accuracy(0.9, 4, 12_944_547), 6)
+    0.872
+    """
+    return accuracy - _DEPTH_PENALTY * convolutions - _SIZE_PENALTY * parameters / _CNN1_PARAMETERS
+
+
+def is_hopeless(curve: list[float], rivals: list[list[float]]) -> bool:
+    """Only the best third of the trials that came this far go on, as in successive halving."""
+    so_far = [min(rival[: len(curve)]) for rival in rivals if len(rival) >= len(curve)]
+    if len(so_far) < _RIVALS_TO_JUDGE:
+        return False
+    return bool(min(curve) > np.quantile(so_far, _SHARE_THAT_GOES_ON))
+
+
+@dataclass
+class Trials:
+    """Workers on one machine share their results through ``folder``."""
+
+    job: Job
+    goal: Goal
+    folder: Path
+    deadline: float = math.inf
+
+    @cached_property
+    def task(self) -> Task:
+        task = diagnosis_task(self.job.data, self.job.validation, self.job.recipe)
+        if task.count * self.job.recipe.image_size**2 > _MOST_BYTES_IN_MEMORY:
+            return task
+        arrays = next(iter(task.examples.batch(task.count)))
+        return dataclasses.replace(task, examples=tf.data.Dataset.from_tensor_slices(arrays))
+
+    def recipe(self, changes: Mapping[str, Any]) -> Recipe:
+        return Recipe.model_validate(registry.overlaid(self.job.recipe.model_dump(), changes))
+
+    def run(self, changes: Mapping[str, Any], epochs: int | None = None) -> Metrics:
+        """With ``epochs``, the Oracle does the stopping, and may ask for more of them later."""
+        name = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()[:16]
+        result = self.folder / f"{name}-{epochs or 'all'}.json"
+        if result.exists():
+            return json.loads(result.read_text())["metrics"]
+        try:
+            metrics, curve = self._measure(self.recipe(changes), name, epochs)
+        finally:
+            keras.backend.clear_session(free_memory=False)
+            gc.collect()
+        if time.time() < self.deadline:  # otherwise it may have been cut short
+            replace_json(result, {"metrics": metrics, "curve": curve})
+        return metrics
+
+    def _measure(
+        self, recipe: Recipe, name: str, epochs: int | None
+    ) -> tuple[Metrics, list[float]]:
+        task, goal, size = dataclasses.replace(self.task, name=name), self.goal, {}
+        if goal.max_params:
+            size["parameters"] = float(build_network(recipe, task.class_count).count_params())
+            if size["parameters"] > goal.max_params:
+                return size | {"objective": math.nan, "over_limit": 1}, []
+        if goal.max_latency_ms:
+            cost = cost_of(recipe, task.class_count)
+            size = {"parameters": cost.parameters, "milliseconds": cost.milliseconds}
+            if cost.milliseconds > goal.max_latency_ms:
+                return size | {"objective": math.nan, "over_limit": 1}, []
+        rivals = [json.loads(path.read_text())["curve"] for path in self.folder.glob("*-all.json")]
+
+        def curve_of(history: History) -> list[float]:
+            return [epoch[task.criterion] for epoch in history]
+
+        def give_up(history: History) -> bool:
+            is_done = len(history) >= epochs if epochs else is_hopeless(curve_of(history), rivals)
+            return is_done or time.time() > self.deadline
+
+        # The objective is the network's own, so an SVR head would be fitted for nothing.
+        recipe = recipe.model_copy(update={"head": recipe.head.model_copy(update={"svr": False})})
+        try:
+            folder = self.folder if epochs else None
+            fitted = fit(recipe, task, self.job.seed, folder, give_up=give_up, quiet=True)
+        except (Diverged, tf.errors.ResourceExhaustedError):
+            return size | {"objective": math.nan}, []
+        return size | self._metrics(fitted), curve_of(fitted.history)
+
+    def _metrics(self, fitted: Fitted) -> Metrics:
+        best = min(fitted.history, key=lambda epoch: epoch[self.task.criterion])
+        parameters = sum(array.size for array in fitted.weights)
+        metrics = {
+            "objective": best[self.task.criterion],
+            "loss": best[self.task.criterion],
+            "auc": best["validation_auc"],
+            "parameters": parameters,
+            "epochs": len(fitted.history),
+        }
+        if "validation_accuracy" in best:
+            metrics["accuracy"] = best["validation_accuracy"]
+        if self.goal.objective == "penalised":
+            kernels = sum(array.ndim == 4 for array in fitted.weights)
+            depth = kernels if fitted.recipe.head.hidden else kernels - 1
+            metrics["objective"] = -penalised_accuracy(metrics["accuracy"], depth, parameters)
+        return metrics

@@ -1,0 +1,108 @@
+import cv2
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.special import expit
+
+from keras_pneumonia.detection.anchors import DecodeBoxes, anchor_boxes, to_offsets
+from keras_pneumonia.detection.loss import detection_loss, match
+from keras_pneumonia.detection.settings import Detection
+from keras_pneumonia.detection.suppression import suppress
+from keras_pneumonia.models import registry
+from keras_pneumonia.models.network import build_network
+from keras_pneumonia.pipeline.augment import only
+from keras_pneumonia.pipeline.batches import box_targets, training_batches
+from keras_pneumonia.pipeline.boxes import box_rows
+
+SQUARES = Detection(coarsest_level=5, anchor_scale=1, octaves=1, aspect_ratios=[1])
+
+
+def learned(network):
+    return sum(w.numpy().size for w in network.weights if not w.name.startswith("moving"))
+
+
+def test_d0_has_the_published_parameters_and_anchors():
+    recipe = registry.recipe_for("efficientdet", {}, preset="paper")
+    network = build_network(recipe, 1 + 8)
+    assert learned(network) == 3_832_097
+    assert network.count_params() == 3_832_097 + 47_136
+    assert network.output_shape == (None, 49_104, 4 + 8)
+    anchors = 512 * anchor_boxes(recipe.detection, 512)
+    assert len(anchors) == 49_104
+    np.testing.assert_allclose(anchors[0], [-12, -12, 20, 20])
+
+
+@pytest.mark.parametrize(("scale", "count"), [(1, 6_625_898), (2, 8_097_039)])
+def test_d1_and_d2_have_the_published_parameters(scale, count):
+    changes = {"image_size": 128, "options": {"scale": scale}}
+    recipe = registry.recipe_for("efficientdet", changes, preset="paper")
+    assert learned(build_network(recipe, 1 + 90)) == count
+
+
+@pytest.mark.parametrize("size", [72, 100])
+def test_outputs_and_anchors_agree_at_any_size(size):
+    recipe = registry.recipe_for(
+        "efficientdet", {"image_size": size, "detection": {"coarsest_level": 7}}
+    )
+    assert build_network(recipe, 2).output_shape[1] == len(anchor_boxes(recipe.detection, size))
+
+
+def test_decoding_undoes_the_offsets():
+    anchors = anchor_boxes(SQUARES, 32)
+    boxes = np.tile(np.float32([0.1, 0.2, 0.5, 0.9]), (1, len(anchors), 1))
+    decoded = DecodeBoxes(SQUARES.model_dump(), 32)(to_offsets(boxes, anchors))
+    np.testing.assert_allclose(decoded, boxes, atol=1e-5)
+
+
+def test_each_box_gets_its_best_anchor_and_padding_none():
+    rows = tf.constant(
+        [[[0.26, 0.01, 0.3, 0.05, 0, 1], [0, 0, 1, 1, 1, 0], [0] * 6, [0] * 5 + [1]]]
+    )
+    wanted = match(rows, anchor_boxes(SQUARES, 32), 0.5).numpy()[0]
+    assert np.argwhere(wanted[:, 4:]).tolist() == [[1, 1], [20, 0]]
+
+
+@pytest.mark.parametrize("mask", [True, False])
+def test_the_loss_by_hand(mask):
+    """One box that is the coarsest anchor, and a second finding that is listed without a box."""
+    rows = box_rows(tf.constant([0.0, 1, 1]), tf.constant([[0.0, 0, 1, 1]]), tf.constant([1]))
+    outputs = np.full((1, 21, 6), -1, np.float32)
+    p = expit(-1)
+    positive, negative = -0.25 * (1 - p) ** 1.5 * np.log(p), -0.75 * p**1.5 * np.log(1 - p)
+    focal = positive + (20 if mask else 41) * negative
+    huber = 4 * 0.1 * (1 - 0.05)
+    loss = detection_loss(SQUARES.model_copy(update={"mask_unboxed": mask}), 32)
+    assert float(loss(rows[None], outputs)[0]) == pytest.approx(
+        focal / 2 + 50 * huber / 8, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_suppression_is_within_a_finding_and_voting_is_a_weighted_mean(batch):
+    boxes = [[0, 0, 0.4, 0.4], [0.1, 0, 0.5, 0.4], [0.6, 0.6, 1, 1]] * 2
+    scores = tf.constant([[[0.8, 0.4, 0.3], [0.7, 0.0, 0.0]]] * batch)
+    for voting, left in ((False, 0), (True, 0.1 * 0.16 / (0.64 + 0.16))):
+        kept, kept_scores, labels = suppress(scores, tf.constant([boxes] * batch), 0.5, voting)
+        assert labels.numpy()[-1, :4].tolist() == [1, 2, 1, 0]
+        np.testing.assert_allclose(kept_scores[-1, :4], [0.8, 0.7, 0.3, 0])
+        np.testing.assert_allclose(kept[-1, :4, 0], [left, 0, 0.6, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize(("seed", "frame"), [(0, 0), (1, 0), (2, 8)])
+def test_boxes_move_with_the_pixels(seed, frame):
+    y, x = (np.mgrid[:96, :96] + 0.5) / 96
+    spot = np.hypot((x - 0.35) / 0.15, (y - 0.55) / 0.08) < 1
+    image = np.zeros((96, 96, 1), np.uint8)
+    image[frame : 96 - frame, frame : 96 - frame] = np.linspace(20, 60, 96 - 2 * frame)[:, None]
+    image[spot] = 255
+    examples = tf.data.Dataset.from_tensors((image, np.float32([[0.2, 0.47, 0.5, 0.63, 1]])))
+    changes = only(field_of_view=(0.85, 1.0), stretch=0.1, degrees=25, shear_degrees=8, flip=True)
+    options = {"augmentation": changes, "batch_size": 16, "steps": 1, "seeds": [seed]}
+    ((images, rows),) = training_batches(examples, targets=box_targets, **options)
+    for picture, row in zip(images.numpy()[..., 0], rows.numpy(), strict=True):
+        middle = np.s_[2:-2, 2:-2]
+        count, _, stats, _ = cv2.connectedComponentsWithStats(
+            (picture[middle] > 150).astype(np.uint8)
+        )
+        seen = [np.r_[box[:2], box[:2] + box[2:4]] + 2 for box in stats[1:count]]
+        assert min(np.abs(box - 96 * row[0, :4]).max() for box in seen) <= 2

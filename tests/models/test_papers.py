@@ -1,0 +1,88 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+from chest_datasets.errors import InputError
+from keras_pneumonia.models import registry
+from keras_pneumonia.models.architectures.mantaray import AddAttention
+from keras_pneumonia.models.heads import DenseHead, SVRHead
+from keras_pneumonia.models.network import build_network
+from keras_pneumonia.training.svr import fit_svr
+
+CLASSIFIERS = ["plain_cnn", "cnn1", "zoocnn", "squeezevix", "mantaray"]
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "count"),
+    [
+        ("plain_cnn", 2, 6_810_625),
+        ("cnn1", 3, 12_944_259),
+        ("zoocnn", 3, 3_173_891),
+        ("squeezevix", 2, 620_658),
+        ("mantaray", 2, 536_349),
+    ],
+)
+def test_parameter_counts(name, classes, count):
+    network = build_network(registry.recipe_for(name, {}, preset="paper"), classes)
+    assert sum(weight.numpy().size for weight in network.trainable_weights) == count
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize(("size", "classes"), [(33, 2), (150, 5)])
+def test_any_size_and_number_of_classes(name, size, classes):
+    network = build_network(registry.recipe_for(name, {"image_size": size}), classes)
+    assert network(np.zeros((3, size, size, 1))).shape == (3, classes)
+
+
+def test_only_a_papers_model_has_a_paper_recipe():
+    assert registry.recipe_for("squeezevix", {}, preset="paper").adaptive_dropout
+    with pytest.raises(InputError, match="swift has no recipe 'paper'"):
+        registry.recipe_for("swift", {}, preset="paper")
+
+
+def test_attention_by_hand():
+    x, query, key, value = np.random.default_rng(0).normal(size=(4, 1, 2, 2, 4)).astype("float32")
+    layer = AddAttention()
+    np.testing.assert_array_equal(layer([x, query, key, value]), x)
+    layer.gamma.assign(0.5)
+    weights = np.exp(query.reshape(4, 4) @ key.reshape(4, 4).T / 2)
+    attended = weights / weights.sum(axis=1, keepdims=True) @ value.reshape(4, 4)
+    expected = x + 0.5 * attended.reshape(x.shape)
+    np.testing.assert_allclose(layer([x, query, key, value]), expected, atol=1e-5)
+
+
+def heads():
+    keras.utils.set_random_seed(0)
+    maps = tf.random.normal((40, 3, 3, 5))
+    dense = DenseHead(classes=3, hidden=8, dropout=0.0, sigmoid=False)
+    dense(maps)
+    features, targets = dense.features(maps).numpy(), np.eye(3)[np.arange(40) % 3]
+    arrays = fit_svr(features, targets)
+    svr = SVRHead(len(arrays[2]), classes=3, hidden=8, dropout=0.0, sigmoid=False)
+    svr(maps)
+    svr.set_weights(dense.get_weights() + arrays)
+    return maps, dense, svr, features, targets
+
+
+def test_the_svr_head_equals_scikit_learn():
+    maps, dense, svr, features, targets = heads()
+    new = maps[::-1] * 0.7
+    for column, target in enumerate(targets.T):
+        theirs = make_pipeline(StandardScaler(), SVR()).fit(features, target)
+        ours = svr(new).numpy().mean(axis=(1, 2))[:, column] / 4
+        np.testing.assert_allclose(ours, theirs.predict(dense.features(new)), atol=1e-3)
+
+
+def test_class_maps_are_features_times_gradient_and_average_to_the_logits():
+    maps, *both = heads()[:3]
+    for head in both:
+        with tf.GradientTape() as tape:
+            tape.watch(maps)
+            logit = head(maps, training=True)[:, 0, 0, 1]
+        expected = 9 * (tape.gradient(logit, maps) * maps).numpy().sum(axis=3)
+        expected += logit.numpy()[:, None, None] - expected.mean(axis=(1, 2), keepdims=True)
+        np.testing.assert_allclose(head(maps)[..., 1], expected, atol=1e-3)
