@@ -67,7 +67,7 @@ def calibrate(
     point = fit_point(members, scope, site.image, labels, sensitivity)
     kept = ["suppression_iou", "voting"]
     present = (
-        labels.any(axis=0)[1:]
+        labels[:, 1:].any(axis=0)
         if labels.ndim == 2
         else np.isin(range(1, len(folder.classes)), labels)
     )

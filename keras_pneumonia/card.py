@@ -14,7 +14,7 @@ from keras_pneumonia.training.task import Fitted
 
 def describe(job: Job, members: Sequence[Fitted], others: Sequence[Fitted]) -> dict[str, Any]:
     recipe, data, catalog = job.recipe, job.data, job.data.builder.catalog
-    config = recipe.model_dump(mode="json") | {"members": len(members)}
+    config: dict[str, Any] = recipe.model_dump(mode="json") | {"members": len(members)}
     for network in (config, config["scope"], *config["teachers"]):
         if network["weights"] and Path(network["weights"]).expanduser().exists():
             network["weights"] = "a local checkpoint"  # a path may name a person or a site

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import io
 import json
 import logging
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 SOME_INPUTS_FAILED = 1
 UNUSABLE_INPUT = 2
 _INTERRUPTED = 130
+_DISK_FULL = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 _SHARED_OPTIONS: dict[str, dict[str, str]] = {
     "data": {
@@ -149,6 +151,12 @@ def run(
             return 0
         except (InputError, OSError) as error:
             say(f"error: {error}")
+            return UNUSABLE_INPUT
+        except Exception as error:  # TensorFlow and HDF5 have their own types for a full disk
+            causes = [cause for cause in _DISK_FULL if cause in f"{error} {error.__context__}"]
+            if not causes:
+                raise
+            say(f"error: {causes[0]}; make room, and run it again")
             return UNUSABLE_INPUT
         except KeyboardInterrupt:
             say("Interrupted.")

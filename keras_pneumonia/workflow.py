@@ -47,7 +47,7 @@ def run_job(job: Job, out: Destination, run_dir: Path, resume: bool, cluster: Cl
     job.say_what_was_found()
     if recipe.teachers and job.data.has_findings:
         raise InputError("teachers need one class for each image, and these have several findings")
-    identity = job.identity(refuse is not None and hashlib.sha256(refuse).hexdigest())
+    identity = job.identity(refuse is not None and hashlib.sha256(refuse.data).hexdigest())
     run = resumable_run(run_dir, f"train-{identity}", resume)
     with run if cluster.is_chief else contextlib.nullcontext(run_dir) as folder:
         say(f"Training {recipe.model} in {recipe.precision}, on {cluster.replicas} device(s).")

@@ -1,7 +1,7 @@
 """Time keras-pneumonia beside PyTorch, in one run. Use an idle machine.
 
 PyTorch is no dependency of ours, so --peer names the Python of another environment that has
-torch, torchvision, timm and opencv-python-headless.
+torch, torchvision, timm, effdet and opencv-python-headless.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
+from chest_datasets import phantom
 from chest_datasets.files import image_files, usable_cores
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
@@ -127,6 +128,34 @@ def inference(options: argparse.Namespace, scratch: Path) -> None:
     )
 
 
+def one_image(model: str) -> tuple[float, str]:
+    folder = open_folder(model)
+    lite = LiteModel(folder.checked(TFLITE).read_bytes(), threads=usable_cores())
+    pixels = resize(phantom.draw("bacterial", 0).pixels, folder.image_size)
+    seconds, text = timed(lambda: lite(pixels), 100 if folder.image_size > 256 else 500)
+    kind = folder.card["agreement"]["tflite"]
+    return seconds, f"{folder.name}, {kind['precision']}, {kind['bytes'] / 1e6:.1f} MB: {text}"
+
+
+def classifiers(options: argparse.Namespace, scratch: Path) -> None:
+    from profile_training import profile
+
+    for model in options.models:
+        config, (seconds, text) = open_folder(model).card["config"], one_image(model)
+        found = profile(config["model"], config)
+        print(f"{text}; trains at {found['training']:.0f} images/s; {found['operators']}")
+        if config["model"] == "zoocnn":
+            peer = run_peer(options.peer, "zoocnn", config["image_size"])
+            print(f"  PyTorch: {peer}; one image {peer['one_image'] / seconds:.1f}x faster")
+
+
+def detectors(options: argparse.Namespace, scratch: Path) -> None:
+    peer = run_peer(options.peer, "effdet_d0", 512)
+    print(f"effdet D0 at 512 px ({peer['form']}): {1e3 * peer['one_image']:.1f} ms")
+    for seconds, text in map(one_image, options.models):
+        print(f"{text}; {peer['one_image'] / seconds:.1f}x faster")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", required=True, metavar="PYTHON")
@@ -140,6 +169,10 @@ def main() -> None:
     second.add_argument("images", help="a folder of full-size JPEGs")
     second.add_argument("--model")
     second.set_defaults(benchmark=inference)
+    for benchmark in (classifiers, detectors):
+        further = benchmarks.add_parser(benchmark.__name__)
+        further.add_argument("models", nargs="+", help="model folders")
+        further.set_defaults(benchmark=benchmark)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         options.benchmark(options, Path(scratch))

@@ -1,5 +1,6 @@
 """The PyTorch side of benchmark.py. It runs in its own environment and prints one JSON object."""
 
+import itertools
 import json
 import statistics
 import sys
@@ -62,17 +63,21 @@ def train(arrays: str) -> dict:
     return {"seconds": seconds, "probabilities": logits.float().softmax(1).tolist()}
 
 
-def densenets() -> dict[str, Callable[[torch.Tensor], torch.Tensor]]:
-    """DenseNet121 in each form that may be the fastest. Weights do not affect its speed."""
+def forms_of(make: Callable[[], torch.nn.Module], example: torch.Tensor) -> dict[str, Callable]:
+    """A network in each form that may be the fastest. Weights do not affect its speed."""
     forms = {}
     for dtype in (torch.float32, torch.bfloat16):
-        model = torchvision.models.densenet121().eval()
-        model = model.to(dtype=dtype, memory_format=torch.channels_last)
-        example = as_input(torch.zeros(1, 1, SIZE, SIZE)).to(dtype)
-        frozen = torch.jit.freeze(torch.jit.trace(model, example))
+        model = make().eval().to(dtype=dtype, memory_format=torch.channels_last)
+        frozen = torch.jit.freeze(torch.jit.trace(model, example.to(dtype), strict=False))
         for name, form in (("eager", model), ("frozen", frozen)):
             forms[f"{name} {dtype}"] = lambda x, form=form, dtype=dtype: form(x.to(dtype))
     return forms
+
+
+def fastest(forms: dict[str, Callable], x: torch.Tensor, repeats: int) -> dict:
+    times = {name: median_seconds(lambda f=form: f(x), repeats) for name, form in forms.items()}
+    best = min(times, key=times.__getitem__)
+    return {"one_image": times[best], "form": best}
 
 
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
@@ -98,17 +103,60 @@ def infer(folder: str) -> dict:
             forms[best](as_input(part))
 
     with torch.no_grad():
-        forms, x = densenets(), as_input(torch.rand(1, 1, SIZE, SIZE) * 255)
-        one = {name: median_seconds(lambda f=form: f(x), 50) for name, form in forms.items()}
-        best = min(one, key=one.__getitem__)
-        whole = {n: median_seconds(lambda n=n: answer_folder(n), 3) for n in (1, 4, 16)}
-    return {
-        "one_image": one[best],
-        "form": best,
-        "folder": min(whole.values()),
-        "all": [one, whole],
-    }
+        x = as_input(torch.rand(1, 1, SIZE, SIZE) * 255)
+        forms = forms_of(torchvision.models.densenet121, x)
+        one = fastest(forms, x, 50)
+        best = one["form"]
+        whole = [median_seconds(lambda n=n: answer_folder(n), 3) for n in (1, 4, 16)]
+    return one | {"folder": min(whole)}
+
+
+def zoocnn(side: str) -> dict:
+    size, nn = int(side), torch.nn
+
+    def make() -> nn.Module:
+        widths, layers = [1, 32, 64, 128, 256, 512], []
+        for before, after in itertools.pairwise(widths):
+            layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU(True), nn.MaxPool2d(2)]
+        dense = [nn.Linear(512 * (size // 32) ** 2, 64), nn.ReLU(True), nn.Dropout(0.44)]
+        return nn.Sequential(*layers, nn.Flatten(), *dense, nn.Linear(64, 3))
+
+    model = make().to(memory_format=torch.channels_last)
+    optimiser = torch.optim.AdamW(model.parameters(), fused=True)
+    images, labels = torch.rand(BATCH, 1, size, size), torch.arange(BATCH) % 3
+
+    def step(model: Callable) -> None:
+        x = augment(images).contiguous(memory_format=torch.channels_last)
+        with torch.autocast("cpu", enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+            loss = functional.cross_entropy(model(x), labels)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    forms = {"eager": model, "compiled": torch.compile(model)}
+    speeds = {n: BATCH / median_seconds(lambda f=form: step(f), 40) for n, form in forms.items()}
+    with torch.no_grad():
+        return fastest(forms_of(make, images[:1]), images[:1], 300) | {"training": speeds}
+
+
+def effdet_d0(side: str) -> dict:
+    """The network alone: its decoding and suppression would only add to the time."""
+    import effdet
+
+    def make() -> torch.nn.Module:
+        options = {"num_classes": 8, "pretrained_backbone": False, "image_size": (size, size)}
+        return Joined(effdet.create_model("efficientdet_d0", **options))
+
+    class Joined(torch.nn.Sequential):
+        def forward(self, x: torch.Tensor) -> tuple[torch.Tensor, ...]:
+            return tuple(itertools.chain(*self[0](x)))
+
+    size = int(side)
+    x = as_input(torch.rand(1, 1, size, size) * 255)
+    with torch.no_grad():
+        return fastest(forms_of(make, x), x, 15)
 
 
 if __name__ == "__main__":
-    print(json.dumps({"train": train, "infer": infer}[sys.argv[1]](sys.argv[2])))
+    benchmarks = {work.__name__: work for work in (train, infer, zoocnn, effdet_d0)}
+    print(json.dumps(benchmarks[sys.argv[1]](sys.argv[2])))

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import re
+import zlib
 from collections.abc import Iterator
 from datetime import date
 
@@ -10,16 +11,22 @@ import cv2
 import numpy as np
 import pydicom
 from pydicom import pixels as dicom_pixels
+from pydicom import uid
+from pydicom.encaps import get_frame
 
 from chest_datasets.errors import UnreadableImage
 from chest_datasets.pixels import Frame, Header, check_dimensions, stretch, to_8_bits
 
+MAX_INFLATED_BYTES = 2**28
+_INFLATE_STEP = 2**12
+_DEEP_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit)
 _LUNG_WINDOW = (-1350, 150)
 """Centre -600 and width 1,500. A CT file's own window is often for soft tissue."""
 _YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1.0, "": 1.0}
 
 
 def read_dicom(data: bytes) -> Iterator[Frame]:
+    _check_deflated_size(data)
     dataset = pydicom.dcmread(io.BytesIO(data))
     if "PixelData" not in dataset and "FloatPixelData" not in dataset:
         raise UnreadableImage("a DICOM file with no pixels")
@@ -27,8 +34,39 @@ def read_dicom(data: bytes) -> Iterator[Frame]:
     check_dimensions(dataset.Columns, dataset.Rows, count)
     header = _header(dataset)
     for number in range(count):
-        grey = _displayed(dicom_pixels.pixel_array(dataset, index=number), dataset)
+        grey = _displayed(_samples(dataset, number, count), dataset)
         yield Frame(grey, header, number if count > 1 else None)
+
+
+def _check_deflated_size(data: bytes) -> None:
+    """pydicom inflates such a file whole, before its header can be looked at."""
+    meta_end = 144 + int.from_bytes(data[140:144], "little")
+    if uid.DeflatedExplicitVRLittleEndian.encode() in data[132:meta_end]:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        for start in range(meta_end, len(data), _INFLATE_STEP):
+            size += len(inflater.decompress(data[start : start + _INFLATE_STEP]))
+            if size > MAX_INFLATED_BYTES:
+                raise UnreadableImage(f"inflates to over the limit of {MAX_INFLATED_BYTES:,} bytes")
+
+
+def _samples(dataset: pydicom.Dataset, number: int, count: int) -> np.ndarray:
+    if dataset.file_meta.get("TransferSyntaxUID") not in _DEEP_JPEG or dataset.SamplesPerPixel > 1:
+        return dicom_pixels.pixel_array(dataset, index=number)
+    # pydicom's own decoders for these are under the GPL, or abort the process on a damaged file.
+    import imagecodecs
+
+    frame = get_frame(dataset.PixelData, number, number_of_frames=count)
+    if b"\xff\xd9" not in frame[-16:]:
+        raise UnreadableImage("the JPEG data is truncated")
+    samples = imagecodecs.jpeg8_decode(frame, out=_room_for(dataset))
+    unused = 8 * samples.itemsize - dataset.BitsStored
+    kind = f"{'i' if dataset.PixelRepresentation else 'u'}{samples.itemsize}"
+    return (samples << unused).view(kind) >> unused
+
+
+def _room_for(dataset: pydicom.Dataset) -> np.ndarray:
+    """A stream that claims more pixels than its header then fails, and allocates nothing."""
+    return np.empty((dataset.Rows, dataset.Columns), "u1" if dataset.BitsAllocated == 8 else "u2")
 
 
 def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:

@@ -85,6 +85,9 @@ class Folder:
     def names(self) -> list[str]:
         return [file.relative_to(self.path).as_posix() for file in walk(self.path)]
 
+    def subfolders(self, folder: str) -> list[str]:
+        return [path.name for path in (self.path / folder).iterdir() if path.is_dir()]
+
     def exists(self, name: str) -> bool:
         return os.path.isfile(self.path / name)
 
@@ -117,6 +120,10 @@ class Archive:
         if unpacked > MAX_UNPACKED_BYTES:
             raise InputError(f"{path}: unpacks to {unpacked:,} bytes, over {MAX_UNPACKED_BYTES:,}")
         self.names = sorted(self._members)
+
+    def subfolders(self, folder: str) -> list[str]:
+        paths = (PurePosixPath(m.filename) for m in self._zip.infolist() if m.is_dir())
+        return [path.name for path in paths if path.parent == PurePosixPath(folder)]
 
     def exists(self, name: str) -> bool:
         return name in self._members

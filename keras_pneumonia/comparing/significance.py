@@ -32,7 +32,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 def paired_tests(accuracies: Accuracies) -> list[dict[str, Any]]:
     """Nadeau and Bengio's t-test, whose variance allows for the folds' shared training images."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     for first, second in itertools.combinations(accuracies, 2):
         gaps = np.subtract(accuracies[first], accuracies[second])
         folds, gap = len(gaps), float(gaps.mean())

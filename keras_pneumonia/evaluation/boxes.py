@@ -56,7 +56,7 @@ class Boxes:
     def hits(self, least_iou: float) -> np.ndarray:
         """In order of score, each box takes the free true box that it overlaps most."""
         images, free = np.arange(len(self.labels)), self.true_labels > 0
-        hit = np.zeros(self.labels.shape, bool)
+        hit = np.zeros_like(self.labels, bool)
         for rank in range(hit.shape[1]):
             overlap = self.overlap[:, rank] * free
             hit[:, rank] = overlap.max(axis=1) >= least_iou
@@ -116,7 +116,7 @@ def _placement(boxes: Boxes, labels: list[int]) -> dict[str, Statistic]:
 
 def measure_boxes(scored: Scored, threshold: float, fixed: list[list[float]]) -> dict[str, Any]:
     """Placement is measured on the images that have boxes, and false boxes on all."""
-    boxed = scored[(scored.box_truth > 0).any(axis=1)]
+    boxed = scored[scored.is_boxed]
     labels, patients = (
         np.unique(boxed.box_truth[boxed.box_truth > 0]).tolist(),
         boxed.examples.patient,

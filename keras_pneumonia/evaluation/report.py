@@ -67,7 +67,7 @@ def write_review(folder: Path, scored: Scored, synthetic: bool, look: Look | Non
 
     def worst(among: np.ndarray, confidence: np.ndarray) -> dict[str, Any]:
         ranked = sorted(np.flatnonzero(among), key=lambda i: -confidence[i])[:_MISTAKES_SHOWN]
-        cases = [rows[i] | {"pictures": _pictures(scored, i)} for i in ranked]
+        cases = [rows[i] | {"pictures": _pictures(scored, int(i))} for i in ranked]
         return {"total": int(among.sum()), "cases": cases}
 
     other_disease = scored.positive & (scored.truth > 0) & (scored.label != scored.truth)
@@ -78,9 +78,7 @@ def write_review(folder: Path, scored: Scored, synthetic: bool, look: Look | Non
         "Refused": worst(scored.with_status("out_of_scope"), scored.score),
     }
     if scored.has_boxes:  # the order that they are stored in is random
-        sections = {
-            "Boxed images": worst(scored.box_truth.any(axis=1), 0 * scored.score)
-        } | sections
+        sections = {"Boxed images": worst(scored.is_boxed, 0 * scored.score)} | sections
     page, inside = folder / "review.html", look and look(examples.image[scored.score.argmax()])
     write_page(page, "review.html", sections=sections, synthetic=synthetic, inside=inside)
     return page

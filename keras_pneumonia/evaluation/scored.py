@@ -73,6 +73,10 @@ class Scored:
         return label_indices(names.ravel(), "", self.classes).clip(min=0).reshape(names.shape)
 
     @property
+    def is_boxed(self) -> np.ndarray:
+        return self.box_truth.sum(axis=1) > 0
+
+    @property
     def has_boxes(self) -> bool:
         return "boxes" in self.outputs and bool(self.box_truth.any())
 

@@ -90,7 +90,7 @@ class Exporter:
         for precision in precisions:
             content = converter.convert(precision, self._samples)
             found = LiteModel(content, RAW_SIGNATURE).run_all(self._images)
-            agreement = compare(self._expected, found) | {
+            agreement: Agreement = compare(self._expected, found) | {
                 "precision": precision,
                 "bytes": len(content),
                 "milliseconds": latency(content, self._images[0]),

@@ -26,8 +26,7 @@ def build_network(
     pixels = x = keras.Input((recipe.image_size, recipe.image_size, 1))
     for step in recipe.preprocess:
         x = Enhance(step)(x)
-    standardise = {"image": Standardise, "data": StandardiseByData, "none": StandardiseByData}
-    x = standardise[recipe.standardise](name=STANDARDISE)(x)
+    x = (Standardise if recipe.standardise == "image" else StandardiseByData)(name=STANDARDISE)(x)
 
     build, standardised = registry.lookup(recipe.model).build, keras.Input(x.shape[1:])
     wanted = (class_count - 1, recipe.detection) if recipe.detection else ()

@@ -33,6 +33,8 @@ class Head(_Settings):
     """After a dense layer, two classes get one output unit."""
     svr: bool = False
     """After training, support vector regression on the dense layer replaces the output layer."""
+    svr_gamma: PositiveFloat = 0.05
+    """Times 1 / (features x variance). At 1, unfamiliar images all regress to the mean."""
     bias: bool = False
     gain: PositiveFloat = 8.0
     """Of a head without a dense layer. Under Adam, it learns this much faster than the trunk."""

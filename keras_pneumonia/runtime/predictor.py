@@ -175,9 +175,9 @@ class Predictor:
         return {"heatmap": written["heatmap"]}
 
     def _boxes(self, question: _Question, outputs: Outputs) -> dict[str, Any]:
-        scores, labels, count = outputs["box_scores"], outputs["box_labels"], outputs["count"]
+        scores, labels, count = outputs["box_scores"], outputs["box_labels"], int(outputs["count"])
         if self._min_score is not None:
-            count = np.sum((scores >= self._min_score) & (labels > 0))
+            count = int(np.sum((scores >= self._min_score) & (labels > 0)))
         shares = outputs["boxes"][:count].astype(float)
         boxes = [
             {"label": self.model.contract["classes"][label], "score": round(score, 6), "box": box}

@@ -142,7 +142,7 @@ def _box_task(data: Prepared, recipe: NetworkRecipe) -> Task:
         health = -np.concatenate(strongest)
         return {
             "validation_loss": float(np.concatenate(losses).mean()),
-            "validation_auc": _auc(~rows[: len(health), :, 4:].any(axis=(1, 2)), health),
+            "validation_auc": _auc(rows[: len(health), :, 4:].sum(axis=(1, 2)) == 0, health),
         }
 
     return Task(

@@ -22,6 +22,7 @@ from keras_pneumonia.pipeline.borders import trimmed
 from keras_pneumonia.training import adaptive_dropout, checkpoints, schedules, svr
 from keras_pneumonia.training.checkpoints import History, Progress
 from keras_pneumonia.training.distillation import with_soft_labels
+from keras_pneumonia.training.optimiser import FusedAdamW
 from keras_pneumonia.training.precision import layers_built_in
 from keras_pneumonia.training.strategies import Cluster, Shard
 from keras_pneumonia.training.task import Fitted, Task, run_in_batches, runner
@@ -153,12 +154,12 @@ def compiled(
     if recipe.frozen:
         network.get_layer(TRUNK).trainable = False
     if recipe.standardise == "data":
-        images = _sample(task, _IMAGES_FOR_STATISTICS)[0]
-        grey = run_in_batches(networks.up_to(network, STANDARDISE), images)
+        images = next(task.examples.batch(_IMAGES_FOR_STATISTICS).as_numpy_iterator())[0]
+        grey = run_in_batches(networks.up_to(network, STANDARDISE), trimmed(images[..., 0]))
         network.get_layer(STANDARDISE).set_weights([grey.mean(), grey.std() + 1e-3])
     loss = task.loss(recipe)
     with cluster.scope():
-        optimiser = keras.optimizers.AdamW(
+        optimiser = FusedAdamW(
             schedules.learning_rate(recipe, steps),
             weight_decay=recipe.weight_decay,
             global_clipnorm=_DETECTOR_GRADIENT_NORM if recipe.detection else None,
@@ -169,17 +170,22 @@ def compiled(
     return network
 
 
-def _sample(task: Task, count: int) -> tuple[np.ndarray, np.ndarray]:
-    images, labels = next(task.examples.batch(count).as_numpy_iterator())
-    return trimmed(images[..., 0]), labels
-
-
 def with_svr(fitted: Fitted, task: Task) -> Fitted:
-    network, (images, labels) = fitted.network(), _sample(task, svr.MOST_IMAGES)
+    """It learns from augmented images, as the output layer that it replaces did."""
+    network, recipe = fitted.network(), fitted.recipe
     features = network.get_layer(CLASS_MAPS).features
-    hidden = keras.Model(network.input, features(networks.up_to(network, CLASS_MAPS).output))
-    targets = labels if labels.ndim == 2 else np.eye(task.class_count)[labels]
-    arrays = svr.fit_svr(run_in_batches(hidden, images), targets)
+    run = runner(keras.Model(network.input, features(networks.up_to(network, CLASS_MAPS).output)))
+    batches = training_batches(
+        task.examples,
+        targets=task.targets,
+        augmentation=recipe.augmentation,
+        batch_size=recipe.batch_size,
+        steps=max(1, min(task.count, svr.MOST_IMAGES) // recipe.batch_size),
+        seeds=[0],
+    )
+    pairs = [(run(batch[0][..., 0]), batch[1]) for batch in batches]
+    hidden, targets = map(np.concatenate, zip(*pairs, strict=True))
+    arrays = svr.fit_svr(hidden, targets, recipe.head.svr_gamma)
     return dataclasses.replace(fitted, weights=fitted.weights + arrays, support=len(arrays[2]))
 
 

@@ -7,11 +7,11 @@ from sklearn.svm import SVR
 MOST_IMAGES = 5000
 
 
-def fit_svr(features: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:
+def fit_svr(features: np.ndarray, targets: np.ndarray, gamma: float = 1) -> list[np.ndarray]:
     """One regressor for each 0-or-1 column of ``targets``, as the weights of an ``SVRHead``."""
     scaler = StandardScaler().fit(features)
     standard = scaler.transform(features)
-    gamma = 1 / (standard.shape[1] * (standard.var() or 1))
+    gamma /= standard.shape[1] * (standard.var() or 1)
     coefficients, intercepts = np.zeros(targets.shape), []
     for column, target in enumerate(targets.T):
         regressor = SVR(C=1, epsilon=0.1, gamma=gamma).fit(standard, target)

@@ -1,9 +1,12 @@
 import io
+import os
+import resource
 import struct
 import zipfile
 import zlib
 
 import cv2
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -11,11 +14,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from chest_datasets.errors import UnreadableImage
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import area_weights, resize
-from helpers import dicom, encoded, film
+from helpers import command, dicom, encoded, film, json_lines, write
+from keras_pneumonia.predict import predict
 
 PICTURE = cv2.normalize(film("bacterial")[:, 10:110], None, 0, 255, cv2.NORM_MINMAX)
 BITS_12 = np.round(PICTURE / 255 * 4095).astype(np.uint16)
@@ -26,6 +31,25 @@ def turned_with_exif(format):
     exif = Image.Exif()
     exif[0x0112] = 6  # show it turned clockwise
     return encoded(np.rot90(PICTURE), format, exif=exif, quality=98 if format == "JPEG" else 0)
+
+
+def rewritten(pixels, syntax, bits=None, frame=None):
+    dataset, data = pydicom.dcmread(io.BytesIO(dicom(pixels, bits=bits))), io.BytesIO()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.PixelData = encapsulate([frame]) if frame else dataset.PixelData
+    dataset.save_as(data)
+    return data.getvalue()
+
+
+def deflated(pixels):
+    return rewritten(pixels, uid.DeflatedExplicitVRLittleEndian)
+
+
+def jpeg_dicom(pixels, syntax, bits, keep=None):
+    stored = pixels.view(f"u{pixels.itemsize}") & (2**bits - 1)
+    options = {"lossless": True} if "Lossless" in syntax.name else {"level": 99}
+    frame = imagecodecs.jpeg8_encode(stored, bitspersample=bits, **options)
+    return rewritten(pixels, syntax, bits, bytes(frame)[:keep])
 
 
 SAME_PICTURE = {
@@ -63,6 +87,14 @@ SAME_PICTURE = {
     "dicom rle": lambda: dicom(BITS_16, syntax=uid.RLELossless),
     "dicom jpeg-ls": lambda: dicom(BITS_12, bits=12, syntax=uid.JPEGLSLossless),
     "dicom jpeg 2000": lambda: dicom(BITS_12, bits=12, syntax=uid.JPEG2000Lossless),
+    "dicom deflated": lambda: deflated(BITS_16),
+    "dicom lossless jpeg": lambda: jpeg_dicom(BITS_12, uid.JPEGLosslessSV1, 12),
+    "dicom lossless jpeg signed": lambda: jpeg_dicom(
+        BITS_12.view(np.int16) - 2048, uid.JPEGLossless, 12
+    ),
+    "dicom lossless jpeg 16": lambda: jpeg_dicom(BITS_16, uid.JPEGLosslessSV1, 16),
+    "jpeg in dicom": lambda: jpeg_dicom(PICTURE, uid.JPEGBaseline8Bit, 8),
+    "jpeg 12 in dicom": lambda: jpeg_dicom(BITS_12, uid.JPEGExtended12Bit, 12),
 }
 
 
@@ -72,6 +104,41 @@ def test_every_form_gives_the_same_picture(form):
     assert frame.pixels.dtype == np.uint8
     assert frame.number is None
     np.testing.assert_allclose(frame.pixels, PICTURE, atol=4 if form.startswith("jpeg") else 1)
+
+
+def test_every_form_under_any_name_gives_the_same_answer(tmp_path, demo_model):
+    names = ["X RAY.JPEG", "胸部", "1.2.840.1", "é.png"]
+    for i, make in enumerate(SAME_PICTURE.values()):
+        write(tmp_path / f"case {i:02}" / names[i % 4], make())
+    for junk in (".DS_Store", "__MACOSX/a.png", "Thumbs.db", "DICOMDIR"):
+        write(tmp_path / junk, b"junk")
+    answers = list(predict(tmp_path, demo_model))
+    assert [answer.label for answer in answers] == ["bacterial"] * len(SAME_PICTURE)
+    assert np.ptp([answer.score for answer in answers]) < 0.02
+
+
+def test_a_ct_gets_the_lung_window_whatever_its_own():
+    units = np.array([[-2000, -1350, -975, -225, 150, 900]])
+    tags = {"Modality": "CT", "RescaleIntercept": -2048, "RescaleSlope": 1}
+    data = dicom((units + 2048).astype(np.uint16), WindowCenter=40, WindowWidth=400, **tags)
+    assert next(read_frames(data)).pixels.tolist() == [[0, 0, 64, 191, 255, 255]]
+
+
+def test_files_past_the_limits_are_refused_under_a_memory_cap(tmp_path):
+    write(tmp_path / "a.png", png_claiming(60_000, 60_000))
+    write(tmp_path / "b.dcm", dicom(PICTURE, Rows=8000, Columns=8000, NumberOfFrames=9000))
+    with open(tmp_path / "c.tif", "wb") as sparse:
+        sparse.truncate(2**31)
+    small, packer = deflated(PICTURE), zlib.compressobj(wbits=-15)
+    zeros = packer.compress(bytes(2**24)) + packer.flush(zlib.Z_FULL_FLUSH)
+    write(tmp_path / "d.dcm", small[: 144 + int.from_bytes(small[140:144], "little")] + zeros * 200)
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
+
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = command("predict", tmp_path, "--json", preexec_fn=cap, env=one_thread)
+    assert ["over the limit" in line["reason"] for line in json_lines(done.stdout)] == [True] * 4
 
 
 def test_a_large_jpeg_decoded_for_a_size_gives_nearly_the_same_square():
@@ -118,6 +185,7 @@ BAD = {
     "is empty": lambda: b"",
     "not a JPEG": lambda: b"just some text",
     "truncated": lambda: encoded(PICTURE, "JPEG")[:900],
+    "JPEG data is truncated": lambda: jpeg_dicom(BITS_12, uid.JPEGLosslessSV1, 12, keep=3000),
     "no pixels": dicom_without_pixels,
     "cannot be decoded": lambda: dicom(PICTURE)[:-500],
     "9000 x 9000 is over the limit": lambda: png_claiming(9000, 9000),
@@ -134,7 +202,11 @@ def test_bad_files_name_their_cause(cause):
 
 
 @pytest.mark.filterwarnings("ignore")
-@given(st.sampled_from(["png", "tiff", "jpeg rgb", "dicom"]), st.integers(0, 600), st.binary())
+@given(
+    st.sampled_from(["png", "tiff", "jpeg rgb", "dicom", "dicom lossless jpeg", "dicom deflated"]),
+    st.integers(0, 600),
+    st.binary(),
+)
 def test_damaged_bytes_give_a_picture_or_a_clear_error(form, at, damage):
     data = SAME_PICTURE[form]()
     try:

@@ -185,3 +185,11 @@ def test_the_healthy_class_is_never_guessed(tmp_path):
     with pytest.raises(InputError, match="--healthy with one of: covid, other"):
         catalog.healthy_label()
     assert catalog.healthy_label("Other") == "other"
+
+
+def test_an_empty_class_is_refused_in_an_archive_too(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("x/normal/a.png", "x/tb/b.png", "x/fungal/"):
+            archive.writestr(name, b"")
+    with pytest.raises(InputError, match="fungal: this class folder holds no images"):
+        open_source(tmp_path / "a.zip")

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,6 +10,7 @@ from keras_pneumonia.pipeline.batches import class_targets
 from keras_pneumonia.training import schedules
 from keras_pneumonia.training.distillation import with_soft_labels
 from keras_pneumonia.training.fit import fit
+from keras_pneumonia.training.optimiser import FusedAdamW
 from keras_pneumonia.training.precision import policy_for
 from keras_pneumonia.training.task import Task
 
@@ -81,6 +83,17 @@ def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
     recipe = recipe_for("tiny", SMALL | {"learning_rate": 1e30})
     with pytest.raises(InputError, match="not finite"):
         fit(recipe, task(lambda *_: {"hard_loss": 0}), 0, tmp_path)
+
+
+def test_the_fused_optimiser_equals_keras_adamw():
+    x, results = np.random.default_rng(0).normal(size=(8, 5)), []
+    for kind in (keras.optimizers.AdamW, FusedAdamW):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input((5,)), keras.layers.Dense(3)])
+        model.compile(kind(keras.optimizers.schedules.CosineDecay(0.1, 9), weight_decay=0.5), "mse")
+        model.fit(x, x[:, :3], epochs=6, verbose=0)
+        results.append(np.concatenate([weights.ravel() for weights in model.get_weights()]))
+    np.testing.assert_allclose(*results, atol=1e-5)
 
 
 def test_soft_labels_by_hand():

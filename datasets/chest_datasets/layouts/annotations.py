@@ -1,6 +1,7 @@
 """Images with boxes, as LabelImg (Pascal VOC) XML files or as COCO JSON."""
 
 import dataclasses
+import functools
 import json
 import posixpath
 import re
@@ -46,12 +47,13 @@ def recognise(tree: Tree) -> Catalog | None:
 
 
 def read(tree: Tree, names: list[str], source: str) -> Catalog:
-    locate, rows = locator(tree), []
+    locate = locator(tree)
+    rows: list[Case] = []
     for name in names:
         parse = _coco if name.casefold().endswith(".json") else _voc
         folder = posixpath.dirname(name)
         with located(str(tree.path / name)):
-            rows += parse(tree.read(name), name, lambda file, at=folder: locate(file, at))  # type: ignore[misc]
+            rows += parse(tree.read(name), name, functools.partial(locate, folder=folder))
     # An image that nobody annotated may be diseased, unless its folder says otherwise.
     others = sorted(set(filter(may_be_image, tree.names)) - {row.file for row in rows})
     healthy = [name for name in others if any(map(sounds_healthy, name.split("/")[:-1]))]

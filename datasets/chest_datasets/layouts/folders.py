@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
 from chest_datasets.errors import InputError
-from chest_datasets.files import Folder, Tree, is_junk, may_be_image
+from chest_datasets.files import Tree, is_junk, may_be_image
 
 _NOT_A_PATIENT = ("images", "image", "imgs", "img")
 
@@ -16,8 +16,7 @@ def read(tree: Tree) -> Catalog:
         raise InputError(f"{tree.path}: holds no images")
     wrapping = _wrapping(names)
     cases = [_case(tree, name, PurePosixPath(name).parts[wrapping:-1]) for name in names]
-    if isinstance(tree, Folder):
-        _refuse_empty_classes(tree, cases, wrapping)
+    _refuse_empty_classes(tree, cases, wrapping)
     description = "class folders"
     if any(case.patient for case in cases):
         description += ", with a folder for each patient"
@@ -49,10 +48,14 @@ def _case(tree: Tree, name: str, folders: tuple[str, ...]) -> Case:
     return Case(name, parts[0], patient, SPLIT_SPELLINGS.get(split, ""))
 
 
-def _refuse_empty_classes(tree: Folder, cases: list[Case], wrapping: int) -> None:
-    root = tree.path.joinpath(*PurePosixPath(cases[0].file).parts[:wrapping])
+def _refuse_empty_classes(tree: Tree, cases: list[Case], wrapping: int) -> None:
+    root = "/".join(PurePosixPath(cases[0].file).parts[:wrapping])
     known = {case.label for case in cases} | set(SPLIT_SPELLINGS)
-    splits = [folder for folder in root.iterdir() if tidy(folder.name) in SPLIT_SPELLINGS]
-    for folder in (child for parent in splits or [root] for child in parent.glob("*")):
-        if folder.is_dir() and not is_junk(folder.name) and tidy(folder.name) not in known:
-            raise InputError(f"{folder}: this class folder holds no images; fill it or remove it")
+    splits = [posixpath.join(root, n) for n in tree.subfolders(root) if tidy(n) in SPLIT_SPELLINGS]
+    for parent in splits or [root]:
+        for name in tree.subfolders(parent):
+            if not is_junk(name) and tidy(name) not in known:
+                raise InputError(
+                    f"{tree.path / parent / name}: this class folder holds no images; "
+                    "fill it or remove it"
+                )

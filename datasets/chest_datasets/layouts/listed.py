@@ -5,13 +5,14 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from chest_datasets.catalog import Case, Catalog, findings_of, label_of, sounds_healthy
 from chest_datasets.errors import InputError
 from chest_datasets.files import Tree, may_be_image
 
 
-def locator(tree: Tree) -> Callable[[str, str], str]:
+def locator(tree: Tree) -> Callable[..., str]:
     """Finds the image that a file in some folder of ``tree`` means by a name or a path."""
 
     @cache
@@ -58,7 +59,7 @@ def _merged(source: str, rows: list[Case]) -> Case:
     diseases = {name for name in names if not sounds_healthy(name)}
     if diseases and diseases != names:
         raise InputError(f"{source}: {file} is both healthy and {min(diseases)!r}")
-    facts = {}
+    facts: dict[str, Any] = {}
     for fact in ("patient", "split"):
         values = sorted({getattr(row, fact) for row in rows} - {""})
         if len(values) > 1:

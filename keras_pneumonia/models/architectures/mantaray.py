@@ -60,7 +60,7 @@ def space(hp: Any) -> Changes:
 ENTRY = Entry(
     build,
     from_scratch("mantaray", preprocess=["fuzzy"], head=Head(hidden=64, dropout=0.3, svr=True)),
-    paper=as_published(preprocess=["fuzzy"], epochs=25, learning_rate=1e-3),
+    paper=as_published(preprocess=["fuzzy"], head={"svr_gamma": 1}, epochs=25, learning_rate=1e-3),
     space=space,
     oracle="amrfo",
 )
