@@ -26,9 +26,16 @@ class Fuse(keras.layers.Layer):
     def call(self, maps: Sequence[Any]) -> Any:
         shares = ops.relu(self.shares)
         shares = shares / (ops.sum(shares) + 1e-4)
-        size = maps[0].shape[1:3]
-        maps = [x if x.shape[1] == size[0] else ops.image.resize(x, size, "nearest") for x in maps]
-        return sum(shares[i] * ops.cast(x, self.compute_dtype) for i, x in enumerate(maps))
+        side = maps[0].shape[1]
+        maps = [x if x.shape[1] == side else _doubled(x)[:, :side, :side] for x in maps]
+        return sum(shares[i] * x for i, x in enumerate(maps))
+
+
+def _doubled(x: Any) -> Any:
+    """Nearest-neighbour upsampling. XLA has no gradient for the resize operator."""
+    _, side, _, channels = x.shape
+    x = ops.reshape(ops.concatenate([x, x], axis=3), (-1, side, 2 * side, channels))
+    return ops.reshape(ops.concatenate([x, x], axis=2), (-1, 2 * side, 2 * side, channels))
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def compare(expected: Outputs, found: Outputs) -> Agreement:
         (expected["reason"] < 0) == (found["reason"] < 0)
     )
     if "boxes" in expected:
-        same &= _has_partners(expected, found) & _has_partners(found, expected)
+        is_refused = expected["reason"] >= 0  # on a blank image every anchor ties
+        same &= is_refused | (_has_partners(expected, found) & _has_partners(found, expected))
     gap = np.nan_to_num(np.abs(expected["score"] - found["score"]), nan=1.0)
     return {
         "images": len(same),

@@ -1,5 +1,6 @@
 """Pretrained backbones from KerasHub and Keras Applications, and the baselines made of them."""
 
+import contextlib
 import json
 import tempfile
 from collections.abc import Callable
@@ -23,7 +24,8 @@ def timm_backbone(architecture: str, size: int, weights: str | None = None) -> k
     import keras_hub  # it takes seconds, and most models do without
 
     shape = "input_shape" if architecture.startswith("efficientnet") else "image_shape"
-    with tempfile.TemporaryDirectory() as preset:
+    # It prints a line for each layer that it converts.
+    with tempfile.TemporaryDirectory() as preset, contextlib.redirect_stdout(None):
         config = {"architecture": architecture, "num_classes": 0, "num_features": 0}
         Path(preset, "config.json").write_text(json.dumps(config))
         if weights:
@@ -45,7 +47,8 @@ def attached(backbone: keras.Model, outputs: Any, x: KerasTensor, architecture: 
     return cut(layers.Concatenate()([x, x, x]))
 
 
-def backbone_of(trunk: keras.Model) -> keras.Model | None:
+def backbone_of(trunk: keras.Model) -> Any:
+    """``None`` if the trunk has none from a library."""
     return next((layer for layer in trunk.layers if layer.name.startswith(BACKBONE)), None)
 
 
@@ -60,7 +63,6 @@ def _copy_by_name(source: keras.Model, backbone: keras.Model) -> None:
 
 def load_timm(trunk: keras.Model, source: str) -> None:
     backbone = backbone_of(trunk)
-    assert backbone
     architecture = backbone.name.removeprefix(BACKBONE)
     _copy_by_name(timm_backbone(architecture, backbone.input_shape[1], source), backbone)
 

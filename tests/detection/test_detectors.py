@@ -5,6 +5,7 @@ import tensorflow as tf
 from scipy.special import expit
 
 from keras_pneumonia.detection.anchors import DecodeBoxes, anchor_boxes, to_offsets
+from keras_pneumonia.detection.efficientdet import Fuse
 from keras_pneumonia.detection.loss import detection_loss, match
 from keras_pneumonia.detection.settings import Detection
 from keras_pneumonia.detection.suppression import suppress
@@ -45,6 +46,18 @@ def test_outputs_and_anchors_agree_at_any_size(size):
         "efficientdet", {"image_size": size, "detection": {"coarsest_level": 7}}
     )
     assert build_network(recipe, 2).output_shape[1] == len(anchor_boxes(recipe.detection, size))
+
+
+def test_a_node_fuses_by_hand():
+    fine, coarse = (
+        np.ones((1, 3, 3, 2), "float32"),
+        np.arange(8, dtype="float32").reshape(1, 2, 2, 2),
+    )
+    fuse = Fuse()
+    fuse([fine, fine, coarse])
+    fuse.shares.assign([1, -5, 3])
+    expected = (fine + 3 * coarse.repeat(2, 1).repeat(2, 2)[:, :3, :3]) / 4.0001
+    np.testing.assert_allclose(fuse([fine, fine, coarse]), expected, rtol=1e-5)
 
 
 def test_decoding_undoes_the_offsets():

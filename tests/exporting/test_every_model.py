@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from chest_datasets.sources import open_source
 from helpers import films
-from keras_pneumonia.exporting import onnx
+from keras_pneumonia.exporting import onnx, verified
 from keras_pneumonia.exporting.verified import Exporter
 from keras_pneumonia.job import Job, recipe_on
 from keras_pneumonia.models import answer, registry
@@ -35,7 +35,7 @@ def operators(graph):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_it_steps_compiles_saves_reloads_and_exports(case, demo_model, tmp_path):
+def test_it_steps_compiles_saves_reloads_and_exports(case, tmp_path, monkeypatch):
     keras.backend.clear_session()
     keras.utils.set_random_seed(0)
     name, preset, changes = CASES[case]
@@ -64,12 +64,14 @@ def test_it_steps_compiles_saves_reloads_and_exports(case, demo_model, tmp_path)
             Fitted("network", recipe, 3, network.get_weights(), []), task
         ).network()
 
+    if recipe.detection:  # this scope network refuses nothing, and on a blank all anchors tie
+        monkeypatch.setattr(verified, "_OUTLIERS", 2)
     thresholds = [0.005] * 2 if recipe.detection else []
     point = OperatingPoint(1, 0, 1, [0.0, 0.1], 0.9, [0.8, 0.95], [9.0] * 3, thresholds, 0.3, True)
     scope = build_network(recipe.scope, 4, answer.SCOPE)
     model = answer.wrap([member_of(network, recipe, 0)], scope, point)
     answer.save(model, tmp_path / "model.keras")
-    exporter = Exporter(answer.load(tmp_path / "model.keras"), open_folder(demo_model).card, images)
+    exporter = Exporter(answer.load(tmp_path / "model.keras"), open_folder().card, images)
     for agreement in (
         exporter.tflite(tmp_path, ["float32"]),
         exporter.saved_model(tmp_path),
