@@ -19,7 +19,7 @@ from keras_pneumonia.console import printable, say
 
 ORACLES = ("sracos", "mrfo", "amrfo", "wsa", "soae", "poss", "random", "bayesian", "hyperband")
 OBJECTIVES = ("loss", "penalised")
-_USUAL_TRIALS, _MOST_TRIALS_BY_THE_CLOCK = 30, 1000
+_USUAL_TRIALS = 30
 _FORMAT_VERSION = 1
 
 
@@ -72,7 +72,7 @@ def tune(
     from keras_pneumonia.job import Job, default_model, recipe_on
     from keras_pneumonia.models.registry import lookup
     from keras_pneumonia.tuning import results
-    from keras_pneumonia.tuning.search import Tuner, make_oracle
+    from keras_pneumonia.tuning.search import MOST_TRIALS, Tuner, make_oracle
     from keras_pneumonia.tuning.trials import Goal, Trials
     from keras_pneumonia.tuning.workers import supervise
 
@@ -101,7 +101,7 @@ def tune(
             oracle_folder = state
         deadline = time.time() + 60 * (minutes or math.inf)
         runner = Trials(job, goal, state / "trials", deadline)
-        budget = trials or (_MOST_TRIALS_BY_THE_CLOCK if minutes else _USUAL_TRIALS)
+        budget = trials or (MOST_TRIALS if minutes else _USUAL_TRIALS)
         chooser = make_oracle(oracle, space, runner, budget, workers)
         with contextlib.redirect_stdout(None):  # KerasTuner prints its own account
             tuner = Tuner(chooser, space, runner, oracle_folder)

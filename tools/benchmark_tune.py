@@ -22,7 +22,8 @@ import numpy as np
 EPOCHS = 6
 IMAGES_A_CLASS = 300
 PEERS = ("RandomSearch", "BayesianOptimization", "Hyperband", "Optuna")
-OURS = ("sracos", "soae", "amrfo", "random", "bayesian", "hyperband")
+OURS = ("default", "sracos", "soae", "random", "bayesian", "hyperband")
+"""Only the default tries the recipe first, so the others show what the Oracles alone gain."""
 
 
 class OutOfTime(BaseException):
@@ -56,6 +57,7 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
     from keras_pneumonia.training import schedules
     from keras_pneumonia.training.precision import best_policy
     from keras_pneumonia.training.task import runner
+    from keras_pneumonia.tune import ORACLES
     from keras_pneumonia.tuning.search import Tuner, make_oracle
     from keras_pneumonia.tuning.trials import Goal, Trials
 
@@ -77,7 +79,7 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
         def build(self, hp):
             keras.config.set_dtype_policy(best_policy())
             keras.utils.set_random_seed(seed)
-            self.recipe = recipe = trials.recipe(space(hp))
+            self.recipe = recipe = trials.recipe(space(hp, trials.job.recipe))
             self.steps = task.count // recipe.batch_size
             rate = schedules.learning_rate(recipe, self.steps * epochs)
             network = build_network(recipe, task.class_count)
@@ -114,13 +116,13 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
             yield
             self.is_active = True
 
-        def Choice(self, name, values):
+        def Choice(self, name, values, default=None):
             return self.is_active and values[self.trial.suggest_int(name, 0, len(values) - 1)]
 
-        def Int(self, name, low, high, step):
+        def Int(self, name, low, high, step, default):
             return self.is_active and self.trial.suggest_int(name, low, high, step=step)
 
-        def Float(self, name, low, high, sampling=None):
+        def Float(self, name, low, high, sampling, default):
             return self.trial.suggest_float(name, low, high, log=sampling == "log")
 
     def objective(trial):
@@ -153,7 +155,9 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
             tuner.search(epochs=epochs, verbose=0)
         else:
             trials.task = dataclasses.replace(task, validate=validate)
-            Tuner(make_oracle(method, space, trials, 1000, 1), space, trials, folder).run()
+            name = ORACLES[0] if method == "default" else method
+            oracle = make_oracle(name, space, trials, 1000, 1, recipe_first=method == "default")
+            Tuner(oracle, space, trials, folder).run()
     tried = networks or {path.name.split("-")[0] for path in folder.glob("*.json")}
     return {"log": log, "networks": len(tried)}
 
@@ -165,7 +169,7 @@ def best(run: dict, by: float = np.inf) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the Kermany zip")
-    parser.add_argument("--seconds", type=float, default=90, help="for a peer; ours get half")
+    parser.add_argument("--seconds", type=float, default=70, help="for a peer; ours get half")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--ours", nargs="+", default=OURS)
     parser.add_argument("--one", metavar="METHOD", help=argparse.SUPPRESS)

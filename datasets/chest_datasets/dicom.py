@@ -51,7 +51,8 @@ def _check_deflated_size(data: bytes) -> None:
 
 def _samples(dataset: pydicom.Dataset, number: int, count: int) -> np.ndarray:
     if dataset.file_meta.get("TransferSyntaxUID") not in _DEEP_JPEG or dataset.SamplesPerPixel > 1:
-        return dicom_pixels.pixel_array(dataset, index=number)
+        samples = dicom_pixels.pixel_array(dataset, index=number)
+        return samples.astype(samples.dtype.newbyteorder("="), copy=False)
     # pydicom's own decoders for these are under the GPL, or abort the process on a damaged file.
     import imagecodecs
 
@@ -89,9 +90,11 @@ def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
     if samples.dtype.kind == "f" or samples.dtype.itemsize > 2:
         return shown(samples)
     # Transforming each possible value once is several times faster than each pixel.
-    lowest, highest = int(samples.min()), int(samples.max())
-    table = shown(np.arange(lowest, highest + 1).astype(samples.dtype)[None])[0]
-    return table.take(samples.astype(np.int32) - lowest)
+    values = np.arange(int(samples.min()), int(samples.max()) + 1).astype(samples.dtype)
+    bits = np.dtype(f"u{samples.itemsize}")
+    table = np.zeros(256**samples.itemsize, np.uint8)
+    table[values.view(bits)] = shown(values[None])[0]
+    return cv2.LUT(samples.view(bits), table)
 
 
 def _is_in_hounsfield_units(dataset: pydicom.Dataset) -> bool:

@@ -67,6 +67,11 @@ def _grey(image: ImageFile.ImageFile, data: bytes) -> np.ndarray:
         flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_GRAYSCALE
         page = (image.tell(), image.tell() + 1)
         return cv2.imdecodemulti(np.frombuffer(data, np.uint8), flags, range=page)[1][0]
+    if (image.format, image.mode, getattr(image, "n_frames", 1)) == ("PNG", "L", 1):
+        # OpenCV takes two thirds of the time. If it cannot, Pillow says why.
+        grey = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
+        if grey is not None:
+            return grey
     ImageOps.exif_transpose(image, in_place=True)
     samples = np.asarray(image if deep or image.mode == "L" else image.convert("L"))
     white_is_zero = getattr(image, "tag_v2", {}).get(262) == 0

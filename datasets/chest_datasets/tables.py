@@ -6,8 +6,11 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
+from typing import Any
 
+from chest_datasets.catalog import tidy
 from chest_datasets.errors import InputError
 
 _SEPARATORS = ",;\t|"
@@ -37,8 +40,7 @@ def read_rows(
             for header in itertools.islice(reader, _LINES_BEFORE_HEADER):
                 found = _find_columns(header, spellings)
                 if all(found[column] for column in required):
-                    lines = [(reader.line_num, cells) for cells in reader]
-                    return _rows(lines, header, found, where)
+                    return _rows(reader, header, found, where)
     except UnicodeDecodeError as error:
         raise InputError(f"{where}: is not UTF-8 text; save it as 'CSV UTF-8'") from error
     except csv.Error as error:
@@ -57,26 +59,29 @@ def _find_columns(
     }
 
 
-def _rows(
-    lines: list[tuple[int, list[str]]], header: list[str], found: dict[str, list[int]], where: str
-) -> list[Row]:
+def _rows(reader: Any, header: list[str], found: dict[str, list[int]], where: str) -> list[Row]:
     for column, places in found.items():
         if len(places) > 1:
             rivals = " and ".join(repr(header[place]) for place in places)
             raise InputError(f"{where}: {rivals} could each be the {column}; name one {column!r}")
-    rows = []
-    for line, cells in lines:
-        if any("\n" in cells[at[0]].strip() for at in found.values() if at and at[0] < len(cells)):
-            raise InputError(f"{where}, line {line}: a cell spans lines; is a quote left open?")
-        if cells == header or not any(cell.strip() for cell in cells):
+    # A column that is absent reads an empty cell that is added to each row.
+    width, rows = len(header), []
+    positions = [(name, at[0] if at else width) for name, at in found.items()]
+    for cells in reader:
+        if cells == header or not "".join(cells).strip():
             continue
-        if any(cell.strip() for cell in cells[len(header) :]):
+        if len(cells) > width and "".join(cells[width:]).strip():
             raise InputError(
-                f"{where}, line {line}: {len(cells)} cells under {len(header)} headings; "
+                f"{where}, line {reader.line_num}: {len(cells)} cells under {width} headings; "
                 "quote any value that holds the separator"
             )
-        padded = [cell.strip() for cell in cells] + [""] * len(header)
-        rows.append((line, {name: padded[at[0]] if at else "" for name, at in found.items()}))
+        cells += [""] * (width + 1 - len(cells))
+        row = {name: cells[position].strip() for name, position in positions}
+        if "\n" in "".join(row.values()):
+            raise InputError(
+                f"{where}, line {reader.line_num}: a cell spans lines; is a quote left open?"
+            )
+        rows.append((reader.line_num, row))
     return rows
 
 
@@ -86,15 +91,22 @@ def is_unknown(cell: str) -> bool:
 
 def number(cell: object, name: str) -> float:
     """A measurement, with a decimal point or a decimal comma."""
-    text = str(cell).strip()
+    text = unicodedata.normalize("NFKC", str(cell)).strip()
     if re.fullmatch(r"[1-9],\d{3}", text):
         raise InputError(
             f"the {name} is {text!r}; write {text.replace(',', '')} or {text.replace(',', '.')}"
         )
+    # Thousands are marked by a space, or by whichever mark the decimals do not use.
+    plain = re.sub(r"(?<=\d)( (?=\d{3})|,(?=\d{3}\.)|\.(?=\d{3},))", "", text)
     with contextlib.suppress(ValueError):
-        if math.isfinite(value := float(text.replace(",", "."))):
+        if math.isfinite(value := float(plain.replace(",", "."))):
             return value
     raise InputError(f"the {name} is {text!r}; expected a number")
+
+
+def class_name(cell: str) -> str:
+    """A typed full stop must not make a class of its own."""
+    return plain_number(tidy(cell).rstrip(". "))
 
 
 def plain_number(cell: str) -> str:

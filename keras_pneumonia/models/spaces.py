@@ -1,18 +1,41 @@
-"""Search spaces. Each takes KerasTuner's ``HyperParameters``, and returns changes to a recipe."""
+"""Search spaces. Each takes KerasTuner's ``HyperParameters``, and returns changes to a recipe.
+
+The recipe's own values are the defaults, which ``tune`` tries first.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
+from keras_pneumonia.models.recipe import Recipe
+
 Changes = dict[str, Any]
-Space = Callable[[Any], Changes]
+Space = Callable[[Any, Recipe], Changes]
 
 
-def optimiser(hp: Any) -> Changes:
+def real(hp: Any, name: str, low: float, high: float, own: float, log: bool = False) -> float:
+    default, sampling = min(max(own, low), high), "log" if log else "linear"
+    return hp.Float(name, low, high, sampling=sampling, default=default)
+
+
+def whole(hp: Any, name: str, low: int, high: int, own: int, step: int = 1) -> int:
+    return hp.Int(name, low, high, step, default=_nearest(list(range(low, high + 1, step)), own))
+
+
+def one_of(hp: Any, name: str, values: list[int], own: int) -> int:
+    return hp.Choice(name, values, default=_nearest(values, own))
+
+
+def _nearest(values: list[int], own: int) -> int:
+    return min(values, key=lambda value: abs(value - own))
+
+
+def optimiser(hp: Any, recipe: Recipe) -> Changes:
     return {
-        "learning_rate": hp.Float("learning_rate", 2e-5, 5e-3, sampling="log"),
-        "weight_decay": hp.Float("weight_decay", 1e-3, 0.3, sampling="log"),
+        "learning_rate": real(hp, "learning_rate", 2e-5, 5e-3, recipe.learning_rate, log=True),
+        "weight_decay": real(hp, "weight_decay", 1e-3, 0.3, recipe.weight_decay, log=True),
     }
 
 
-def optimiser_and_dropout(hp: Any) -> Changes:
-    return optimiser(hp) | {"head": {"dropout": hp.Float("dropout", 0, 0.7)}}
+def optimiser_and_dropout(hp: Any, recipe: Recipe) -> Changes:
+    dropout = real(hp, "dropout", 0, 0.7, recipe.head.dropout)
+    return optimiser(hp, recipe) | {"head": {"dropout": dropout}}

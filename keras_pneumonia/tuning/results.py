@@ -34,7 +34,7 @@ def rows_of(oracle: Any, space: Space, trials: Trials) -> list[Row]:
             state = "stopped early" if row["epochs"] < trials.job.recipe.epochs else "finished"
         values = {k: v for k, v in trial.hyperparameters.values.items() if "/" not in k}
         facts = {"trial": trial.trial_id, "state": state, "values": values}
-        rows.append(row | facts | {"changes": space(trial.hyperparameters)})
+        rows.append(row | facts | {"changes": space(trial.hyperparameters, trials.job.recipe)})
     return rows
 
 

@@ -20,12 +20,16 @@ STOCK = {
     "bayesian": keras_tuner.oracles.BayesianOptimizationOracle,
     "hyperband": keras_tuner.oracles.HyperbandOracle,
 }
+MOST_TRIALS = 1000
 _PAUSE_WHEN_IDLE = 0.2
 
 
-def make_oracle(name: str, space: Space, trials: Trials, budget: int, workers: int) -> Any:
+def make_oracle(
+    name: str, space: Space, trials: Trials, budget: int, workers: int, recipe_first: bool = True
+) -> Any:
+    """With ``recipe_first``, the best trial is never worse than the recipe that was searched."""
     hyperparameters = keras_tuner.HyperParameters()
-    space(hyperparameters)
+    space(hyperparameters, trials.job.recipe)
     options: dict[str, Any] = {
         "objective": keras_tuner.Objective("objective", "min"),
         "hyperparameters": hyperparameters,
@@ -38,12 +42,16 @@ def make_oracle(name: str, space: Space, trials: Trials, budget: int, workers: i
         options["max_trials"] = budget
     if name in ("sracos", "poss"):
         options["batch"] = workers
+    if name == "sracos":  # by the clock the budget is only a ceiling, and trials are few
+        options |= {"population": 4, "positives": 1} if budget >= MOST_TRIALS else {}
     oracle = (ORACLES.get(name) or type(name, (Durable, STOCK[name]), {}))(**options)
     populate_space = oracle.populate_space
 
     def within_budget(trial_id: str) -> dict[str, Any]:
         if time.time() > trials.deadline or len(oracle.trials) >= budget:
             return {"status": TrialStatus.STOPPED, "values": None}
+        if recipe_first and not oracle.trials and name != "poss":  # which starts from no layers
+            return {"status": TrialStatus.RUNNING, "values": dict(hyperparameters.values)}
         return populate_space(trial_id)
 
     oracle.populate_space = within_budget
@@ -77,7 +85,8 @@ class Tuner(BaseTuner):
         self._is_idle, values = False, trial.hyperparameters.values
         try:
             metrics = self._trials.run(
-                self._space(trial.hyperparameters), values.get("tuner/epochs")
+                self._space(trial.hyperparameters, self._trials.job.recipe),
+                values.get("tuner/epochs"),
             )
         except Exception as error:  # KerasTuner would swallow it and go on to the next trial
             raise keras_tuner.errors.FatalError from error

@@ -12,6 +12,7 @@ import chest_datasets.builders  # noqa: F401
 from chest_datasets.errors import InputError
 from chest_datasets.examples import read_examples
 from chest_datasets.sources import open_source
+from chest_datasets.tables import number
 from helpers import dicom, encoded, film, write
 
 WIDE = film()[:100]
@@ -31,7 +32,7 @@ FORMS = [
     ("renamed.XML", "\ufeff" + VOC.replace("xmin", "XMIN")),
     ("coco.json", COCO),
     ("boxes.csv", CSV),
-    ("boxes.csv", "Boxes\n\nImage;Class;X;Y;Width;Height\nA.PNG;Mass;32,0;10;32;40\n;;;;;\n"),
+    ("boxes.csv", "Boxes\n\nImage;Class;X;Y;Width;Height\nA.PNG;Mass.;32,0;10;32;40\n;;;;;\n"),
     ("boxes.csv", "filename,width,height,class,xmin,ymin,xmax,ymax\na,256,200,mass,64,20,128,100"),
 ]
 
@@ -89,6 +90,17 @@ def test_an_image_without_annotation_is_healthy_only_if_its_folder_says_so(tmp_p
 def test_unusable_annotations_name_the_file_and_cause(tmp_path, name, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, name, text)
+
+
+@pytest.mark.parametrize("text", ["1250.5", "1,250.5", "1.250,5", "1\u00a0250,5", " 1250,50 "])
+def test_numbers_as_spreadsheets_write_them(text):
+    assert number(text, "x") == 1250.5
+
+
+def test_an_empty_xml_among_others_is_not_passed_over(tmp_path):
+    write(tmp_path / "b.xml", b"")
+    with pytest.raises(InputError, match=r"b\.xml: is not valid XML"):
+        read(tmp_path, "a.xml", VOC)
 
 
 def test_damaged_annotations_give_boxes_or_an_input_error(tmp_path_factory):

@@ -186,6 +186,7 @@ BAD = {
     "not a JPEG": lambda: b"just some text",
     "truncated": lambda: encoded(PICTURE, "JPEG")[:900],
     "JPEG data is truncated": lambda: jpeg_dicom(BITS_12, uid.JPEGLosslessSV1, 12, keep=3000),
+    "file is truncated": lambda: encoded(PICTURE)[:3000],
     "no pixels": dicom_without_pixels,
     "cannot be decoded": lambda: dicom(PICTURE)[:-500],
     "9000 x 9000 is over the limit": lambda: png_claiming(9000, 9000),

@@ -49,9 +49,9 @@ def test_every_space_gives_valid_recipes(name):
     entry = registry.lookup(name)
     for space in filter(None, (entry.space, entry.mask)):
         hp = keras_tuner.HyperParameters()
-        recipes = {repr(registry.recipe_for(name, space(hp)))}
+        recipes = {repr(registry.recipe_for(name, space(hp, entry.recipe)))}
         hp.values = {one.name: one.prob_to_value(0.999) for one in hp.space}
-        assert repr(registry.recipe_for(name, space(hp))) not in recipes
+        assert repr(registry.recipe_for(name, space(hp, entry.recipe))) not in recipes
 
 
 def test_hopeless_trials_by_hand():
@@ -73,6 +73,7 @@ def test_a_search_continues_and_its_best_config_trains(fits, in_tmp):
         for row in first.trials
     ]
     assert len(set(map(repr, fits))) == len(fits) == 7
+    assert (fits[0].learning_rate, fits[0].options) == (3e-3, {"width": 16})  # the recipe's own
     assert {row["state"] for row in search.trials} == {"finished", "stopped early"}
     assert search.best["loss"] == min(row["loss"] for row in search.trials)
     assert search.files[1].read_text().count("<svg") == 3

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from keras_tuner import HyperParameters
-from keras_tuner.engine.hyperparameters import Boolean, Choice, Fixed
+from keras_tuner.engine.hyperparameters import Boolean, Choice, Fixed, Float
 
 Values = dict[str, Any]
 
@@ -26,7 +26,10 @@ class Cube:
         for entry in self._entries:
             share = 0.0 if isinstance(entry, Fixed) else min(float(next(coordinates)), 1 - 1e-9)
             if chosen.is_active(entry):
-                chosen.values[entry.name] = entry.prob_to_value(share)
+                value = entry.prob_to_value(share)
+                # Rounded, a value survives the way to a point and back, and is seen to repeat.
+                is_real = isinstance(entry, Float) and entry.step is None
+                chosen.values[entry.name] = float(f"{value:.12g}") if is_real else value
         return dict(chosen.values)
 
     def point(self, values: Values) -> list[float]:

@@ -28,7 +28,7 @@ from chest_datasets.files import Tree, may_be_image
 from chest_datasets.json_files import parse_json
 from chest_datasets.layouts import nih
 from chest_datasets.layouts.listed import findings_catalog, locator
-from chest_datasets.tables import number, plain_number
+from chest_datasets.tables import class_name, number, plain_number
 
 SUFFIXES = (".xml", ".json")
 _LOOKS_LIKE = {".xml": rb"(?i)<annotation[\s>]", ".json": rb'"(annotations|categories)"\s*:'}
@@ -43,6 +43,8 @@ def recognise(tree: Tree) -> Catalog | None:
         if (pattern := _LOOKS_LIKE.get(posixpath.splitext(name)[1].casefold()))
         and re.search(pattern, tree.read(name).replace(b"\0", b""))
     ]
+    if any(name.casefold().endswith(".xml") for name in names):  # then an empty one is damaged
+        names = sorted({*names, *(name for name in tree.names if name.casefold().endswith(".xml"))})
     return read(tree, names, str(tree.path)) if names else None
 
 
@@ -74,7 +76,7 @@ def _case(file: str, annotation: str, boxes: list[Box], patient: str = "") -> Ca
 
 
 def _name(text: object) -> str:
-    name = tidy(str(text or ""))
+    name = class_name("" if text is None else str(text))
     if not name or "|" in name:
         raise InputError(f"a box is called {name!r}; expected the name of one finding")
     return name

@@ -45,7 +45,7 @@ _MOST_UNBOXED = 5000
 
 
 def _stem(name: str) -> str:
-    return posixpath.splitext(posixpath.basename(name))[0]
+    return name.rpartition("/")[2].partition(".")[0]
 
 
 def patient_in_name(name: str) -> str:
@@ -55,7 +55,7 @@ def patient_in_name(name: str) -> str:
 
 def _named(tree: Tree, pattern: str) -> str | None:
     """Of two releases of a table, the later sorts last."""
-    found = [n for n in tree.names if re.fullmatch(pattern, posixpath.basename(n), re.IGNORECASE)]
+    found = list(filter(re.compile(f"(?i)(.*/)?{pattern}").fullmatch, tree.names))
     return max(found, key=lambda name: posixpath.basename(name).casefold(), default=None)
 
 
@@ -67,7 +67,7 @@ def _finding(text: str) -> str:
 
 
 def recognise(tree: Tree) -> Catalog | None:
-    table = _named(tree, r"data_entry_2017.*\.csv")
+    table = _named(tree, r"data_entry_2017[^/]*\.csv")
     if table is None:
         return None
     files = {_stem(name): name for name in tree.names if may_be_image(name)}
@@ -123,7 +123,7 @@ def _case(file: str, row: dict[str, str], split: str) -> Case:
 
 def _read_boxes(tree: Tree) -> dict[str, list[Box]]:
     boxes: dict[str, list[Box]] = defaultdict(list)
-    if table := _named(tree, r"bbox_list_2017.*\.csv"):
+    if table := _named(tree, r"bbox_list_2017[^/]*\.csv"):
         where = str(tree.path / table)
         for line, row in read_rows(tree.read(table), where, _BOX_COLUMNS, _BOX_COLUMNS):
             with located(f"{where}, line {line}"):

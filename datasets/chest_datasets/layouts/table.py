@@ -9,7 +9,7 @@ from chest_datasets.catalog import SPLIT_SPELLINGS, Box, Case, Catalog, findings
 from chest_datasets.errors import InputError, located
 from chest_datasets.files import Tree
 from chest_datasets.layouts.listed import findings_catalog, locator
-from chest_datasets.tables import NoHeader, is_unknown, number, plain_number, read_rows
+from chest_datasets.tables import NoHeader, class_name, is_unknown, number, plain_number, read_rows
 
 SUFFIXES = (".csv", ".tsv")
 _SPELLINGS = {
@@ -70,7 +70,10 @@ def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
     age = re.fullmatch(r"(\d*[.,]?\d+(?:e[+-]?\d{1,2})?) ?(?:y|yrs?|years?)?", known["age"])
     if known["age"] and not age:
         raise InputError(f"the age is {row['age']!r}; expected a number of years")
-    label = label_of(plain_number(part.strip()) for part in findings_of(known["label"]) if part)
+    names = list(filter(None, map(class_name, findings_of(known["label"]))))
+    if not names:
+        raise InputError(f"the label is {row['label']!r}; expected a name")
+    label = label_of(names)
     return Case(
         file=locate(row["file"]),
         label=label,

@@ -8,9 +8,9 @@ from keras import KerasTensor, layers, ops
 
 from keras_pneumonia.models.layers import conv, pool
 from keras_pneumonia.models.papers import as_published, from_scratch
-from keras_pneumonia.models.recipe import Head
+from keras_pneumonia.models.recipe import Head, Recipe
 from keras_pneumonia.models.registry import Entry
-from keras_pneumonia.models.spaces import Changes
+from keras_pneumonia.models.spaces import Changes, one_of, real
 from keras_pneumonia.tensors import register
 
 _LARGEST_KEY_MAP = 14
@@ -45,15 +45,15 @@ def build(x: KerasTensor, width: int = 32) -> KerasTensor:
     return x
 
 
-def space(hp: Any) -> Changes:
+def space(hp: Any, recipe: Recipe) -> Changes:
     return {
-        "learning_rate": hp.Float("learning_rate", 1e-5, 1e-2, sampling="log", default=1e-3),
-        "options": {"width": hp.Choice("width", [16, 32, 64])},
+        "learning_rate": real(hp, "learning_rate", 1e-5, 1e-2, recipe.learning_rate, log=True),
+        "options": {"width": one_of(hp, "width", [16, 32, 64], recipe.options.get("width", 32))},
         "head": {
-            "dropout": hp.Float("dropout", 0, 0.6),
-            "hidden": hp.Choice("features", [32, 64, 128]),
+            "dropout": real(hp, "dropout", 0, 0.6, recipe.head.dropout),
+            "hidden": one_of(hp, "features", [32, 64, 128], recipe.head.hidden),
         },
-        "batch_size": hp.Choice("batch_size", [16, 32, 64]),
+        "batch_size": one_of(hp, "batch_size", [16, 32, 64], recipe.batch_size),
     }
 
 

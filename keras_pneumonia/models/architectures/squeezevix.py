@@ -8,9 +8,9 @@ from keras import KerasTensor, layers, ops
 
 from keras_pneumonia.models.layers import AdaptableDropout, conv, pool
 from keras_pneumonia.models.papers import as_published, from_scratch
-from keras_pneumonia.models.recipe import Head
+from keras_pneumonia.models.recipe import Head, Recipe
 from keras_pneumonia.models.registry import Entry
-from keras_pneumonia.models.spaces import Changes
+from keras_pneumonia.models.spaces import Changes, real
 from keras_pneumonia.tensors import register
 
 _WIDTH, _HEADS = 128, 4
@@ -73,8 +73,10 @@ def build(x: KerasTensor, rates: Sequence[float]) -> KerasTensor:
     return dropouts[4](dropouts[3](_separable_block(_separable_block(x))))
 
 
-def space(hp: Any) -> Changes:
-    rates = [hp.Float(f"rate_{i}", 0.1, 0.6, default=0.3) for i in range(1, 6)]
+def space(hp: Any, recipe: Recipe) -> Changes:
+    rates = [
+        real(hp, f"rate_{i}", 0.1, 0.6, own) for i, own in enumerate(recipe.options["rates"], 1)
+    ]
     return {"options": {"rates": rates}, "adaptive_dropout": False}
 
 

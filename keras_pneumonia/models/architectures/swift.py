@@ -16,14 +16,20 @@ def build(
     return resnet.stages(x, blocks, frozen_stages)[-1]
 
 
-def space(hp: Any) -> spaces.Changes:
-    stages, depth = hp.Int("stages", 2, 4), hp.Int("blocks", 1, 2)
-    return spaces.optimiser(hp) | {
-        "options": {"blocks": [depth] * stages, "frozen_stages": hp.Int("frozen_stages", 0, 1)},
-        "label_smoothing": hp.Float("label_smoothing", 0, 0.15),
+def space(hp: Any, recipe: Recipe) -> spaces.Changes:
+    blocks, look = recipe.options.get("blocks", (2, 2, 2)), recipe.augmentation
+    stages = spaces.whole(hp, "stages", 2, 4, len(blocks))
+    return spaces.optimiser(hp, recipe) | {
+        "options": {
+            "blocks": [spaces.whole(hp, "blocks", 1, 2, blocks[0])] * stages,
+            "frozen_stages": spaces.whole(
+                hp, "frozen", 0, 1, recipe.options.get("frozen_stages", 1)
+            ),
+        },
+        "label_smoothing": spaces.real(hp, "label_smoothing", 0, 0.15, recipe.label_smoothing),
         "augmentation": {
-            "sharpness": hp.Float("sharpness", 0, 1.5),
-            "local_contrast": hp.Float("local_contrast", 0, 1),
+            "sharpness": spaces.real(hp, "sharpness", 0, 1.5, look.sharpness),
+            "local_contrast": spaces.real(hp, "local_contrast", 0, 1, look.local_contrast),
         },
     }
 

@@ -21,8 +21,9 @@ def build(x: keras.KerasTensor, width: int = 16, last_kernel: int = 1) -> keras.
     return conv(3 * width, last_kernel, 1, "same")(x)
 
 
-def space(hp: Any) -> spaces.Changes:
-    return spaces.optimiser(hp) | {"options": {"width": hp.Int("width", 4, 32, step=4)}}
+def space(hp: Any, recipe: Recipe) -> spaces.Changes:
+    width = spaces.whole(hp, "width", 4, 32, recipe.options.get("width", 16), step=4)
+    return spaces.optimiser(hp, recipe) | {"options": {"width": width}}
 
 
 ENTRY = Entry(

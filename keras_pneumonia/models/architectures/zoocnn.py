@@ -4,9 +4,9 @@ from typing import Any
 
 from keras_pneumonia.models.layers import conv_stack
 from keras_pneumonia.models.papers import as_published, from_scratch
-from keras_pneumonia.models.recipe import Head
+from keras_pneumonia.models.recipe import Head, Recipe
 from keras_pneumonia.models.registry import Entry
-from keras_pneumonia.models.spaces import Changes
+from keras_pneumonia.models.spaces import Changes, one_of, real, whole
 
 _FILTERS = [32, 64, 128, 256, 512]
 _DROPOUT = 0.44
@@ -15,23 +15,24 @@ _FILTER_RANGES = [(16, 64), (32, 128), (64, 256), (16, 512), (32, 512), (32, 512
 _DEPTHS = [3, 4, 5, 6, 7]
 
 
-def space(hp: Any) -> Changes:
-    depth, filters, kernels = hp.Choice("layers", _DEPTHS), [], []
+def space(hp: Any, recipe: Recipe) -> Changes:
+    own = recipe.options["filters"]
+    depth, filters, kernels = one_of(hp, "layers", _DEPTHS, len(own)), [], []
     for layer, (least, most) in enumerate(_FILTER_RANGES, start=1):
         with hp.conditional_scope("layers", [count for count in _DEPTHS if count >= layer]):
-            filters.append(hp.Int(f"filters_{layer}", least, most, step=16))
-            kernels.append(hp.Choice(f"kernel_{layer}", [3, 5, 7]))
+            filters.append(whole(hp, f"filters_{layer}", least, most, own[:layer][-1], step=16))
+            kernels.append(one_of(hp, f"kernel_{layer}", [3, 5, 7], 3))
     return {
         "options": {"filters": filters[:depth], "kernels": kernels[:depth]},
         "head": {
-            "hidden": hp.Choice("dense", [32, 64, 128, 256, 512]),
-            "dropout": hp.Float("dropout", 0.3, 0.7),
+            "hidden": one_of(hp, "dense", [32, 64, 128, 256, 512], recipe.head.hidden),
+            "dropout": real(hp, "dropout", 0.3, 0.7, recipe.head.dropout),
         },
-        "learning_rate": hp.Float("learning_rate", 1e-5, 0.1, sampling="log"),
+        "learning_rate": real(hp, "learning_rate", 1e-5, 0.1, recipe.learning_rate, log=True),
     }
 
 
-def mask(hp: Any) -> Changes:
+def mask(hp: Any, recipe: Recipe) -> Changes:
     """The first convolution always stays."""
     later = [width for layer, width in enumerate(_FILTERS[1:], 2) if hp.Boolean(f"layer_{layer}")]
     return {
