@@ -173,16 +173,19 @@ def recovers_subset(seed: int) -> tuple[bool, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=TABLES)
-    table = parser.parse_args().table
+    parser.add_argument("--dimensions", type=int, nargs="+", default=[5, 20])
+    parser.add_argument("--seeds", type=int, default=len(SEEDS))
+    options = parser.parse_args()
+    table = options.table
     budget, methods = TABLES[table]
     print(f"| Function | {' | '.join(methods)} |\n|{'---|' * (len(methods) + 1)}")
     with multiprocessing.Pool() as pool:
-        for dimensions in (5, 20):
+        for dimensions in options.dimensions:
             for name in FUNCTIONS:
                 cells = []
                 for method in methods:
                     one_run = functools.partial(best_found, method, name, dimensions, budget)
-                    bests = pool.map(one_run, SEEDS, chunksize=1)
+                    bests = pool.map(one_run, range(options.seeds), chunksize=1)
                     low, high = stats.quantile_test(bests).confidence_interval()
                     median, low, high = (float(f"{x:.2g}") for x in (np.median(bests), low, high))
                     cells.append(f"{median:g} ({low:g} to {high:g})")

@@ -90,16 +90,18 @@ def timm_baseline(model: str, repository: str) -> Entry:
 
 
 def application_baseline(
-    model: str, application: Callable[..., keras.Model], scale: float, offset: float
+    model: str, application: Callable[..., keras.Model], first_layer: str, scale: float = 1
 ) -> Entry:
-    """``scale`` and ``offset`` take standardised pixels to the range that it was trained on."""
+    """Standardised pixels, times ``scale``, go to ``first_layer``: past its own preprocessing."""
 
     def make(size: int, weights: str | None) -> keras.Model:
-        return application(include_top=False, weights=weights, input_shape=(size, size, 3))
+        whole = application(include_top=False, weights=weights, input_shape=(size, size, 3))
+        return keras.Model(whole.get_layer(first_layer).input, whole.output)
 
-    def build(x: KerasTensor) -> KerasTensor:
+    def build(x: KerasTensor, up_to: str | None = None) -> KerasTensor:
         backbone = make(x.shape[1], None)
-        return attached(backbone, backbone.output, layers.Rescaling(scale, offset)(x), model)
+        output = backbone.get_layer(up_to).output if up_to else backbone.output
+        return attached(backbone, output, layers.Rescaling(scale)(x), model)
 
     def load_weights(trunk: keras.Model, source: str) -> None:
         try:

@@ -93,6 +93,6 @@ def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, A
     if changes.get("model", base.get("model")) != base.get("model") and "options" in changes:
         merged["options"] = {}  # they were another network's
     for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
-        merged[key] = overlaid(base[key], value) if nested else value
+        nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = overlaid(merged[key], value) if nested else value
     return merged

@@ -91,10 +91,20 @@ def class_task(
 
 
 def _findings_task(data: Prepared, validation: Validation) -> Task:
+    """Logits are learned relative to each finding's odds, which calibration puts back.
+
+    Otherwise the first epochs would spend the network's features on saying that all are rare.
+    """
+    counts = np.array(data.class_counts)
+    prior = np.log((counts + 1) / (data.sizes["train"] - counts + 1)).astype(np.float32)
+
+    def loss(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        return keras.losses.binary_crossentropy(labels, logits + prior, from_logits=True)
+
     def validate(run: Run, limit: int) -> dict[str, float]:
         figures, labels = {}, validation.labels[:limit]
         for kind, images in validation.for_networks.items():
-            logits = run(images[:limit]).astype(float)
+            logits = run(images[:limit]).astype(float) + prior
             figures[f"{kind}_loss"] = float(-log_expit(logits * (2 * labels - 1)).mean())
             figures[f"{kind}_auc"] = _auc(labels[:, 0] > 0, logits[:, 0])
         return figures
@@ -106,7 +116,7 @@ def _findings_task(data: Prepared, validation: Validation) -> Task:
         len(data.classes),
         batches.finding_targets,
         validate,
-        lambda recipe: keras.losses.BinaryCrossentropy(from_logits=True),
+        lambda recipe: loss,
     )
 
 

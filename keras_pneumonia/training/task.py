@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_pneumonia.models.answer import SCOPE
 from keras_pneumonia.models.network import build_network
 from keras_pneumonia.models.recipe import NetworkRecipe
 from keras_pneumonia.pipeline.batches import Targets
@@ -48,8 +49,11 @@ class Fitted:
     support: int = 0
 
     def network(self, precision: str = "float32") -> keras.Model:
+        name = (
+            SCOPE if self.name == SCOPE else "network"
+        )  # a user's name may be no valid layer name
         with layers_built_in(precision):
-            network = build_network(self.recipe, self.class_count, self.name, self.support)
+            network = build_network(self.recipe, self.class_count, name, self.support)
         network.set_weights(self.weights)
         return network
 

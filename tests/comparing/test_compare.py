@@ -36,7 +36,7 @@ def test_the_tests_by_hand():
 
 def test_a_comparison_resumes_keeps_folds_unseen_and_exports_an_ensemble(in_tmp, monkeypatch):
     write(
-        in_tmp / "narrow.json",
+        in_tmp / "très narrow.json",
         json.dumps({"model": "tiny", "options": {"width": 2}, "image_size": 32}).encode(),
     )
     trained, histories, fit = [], [], folds.fit
@@ -50,7 +50,7 @@ def test_a_comparison_resumes_keeps_folds_unseen_and_exports_an_ensemble(in_tmp,
         return fitted
 
     monkeypatch.setattr(folds, "fit", watched)
-    models = ["tiny", "narrow.json", *CLASSICAL]
+    models = ["tiny", "très narrow.json", *CLASSICAL]
     options = {"folds": 2, "config": QUICK | {"min_epoch_steps": 100}, "out": "ensemble"}
     with pytest.raises(KeyboardInterrupt):
         compare("demo", models, **options)
@@ -59,13 +59,13 @@ def test_a_comparison_resumes_keeps_folds_unseen_and_exports_an_ensemble(in_tmp,
     assert not trained[1] & trained[2] and len(trained[1] | trained[2]) == results["images"] == 420
 
     rows = results["models"]
-    assert rows.keys() == {"tiny", "narrow", *CLASSICAL} and len(results["pairs"]) == 66
+    assert rows.keys() == {"tiny", "très narrow", *CLASSICAL} and len(results["pairs"]) == 66
     assert (
         rows["logistic"]["class_accuracy"]["value"]
         > 0.7
-        > rows["narrow"]["class_accuracy"]["value"]
+        > rows["très narrow"]["class_accuracy"]["value"]
     )
-    assert rows["svm"]["bytes"] > rows["tiny"]["bytes"] > rows["narrow"]["bytes"]
+    assert rows["svm"]["bytes"] > rows["tiny"]["bytes"] > rows["très narrow"]["bytes"]
     assert "synthetic" in report.summary(results)
     assert (in_tmp / results["files"][0]).read_text().count("<svg") == 3
     assert open_folder("ensemble").card["config"]["members"] == 2

@@ -24,6 +24,9 @@ from keras_pneumonia.training.task import Fitted
 SMALL = {"weights": None, "image_size": 32, "batch_size": 6, "precision": "float32"}
 EVERY_STEP = ["bilateral", "diffusion", "wavelet", "fuzzy", "equalise", "bicubic"]
 CASES = {name: (name, "default", {}) for name in registry.names()} | {
+    # Whole, these two take minutes to export. Their later stages repeat the same blocks.
+    "efficientnet_b7": ("efficientnet_b7", "default", {"options": {"up_to": "block2b_add"}}),
+    "resnet152v2": ("resnet152v2", "default", {"options": {"up_to": "conv3_block2_out"}}),
     "efficientdet as published": ("efficientdet", "paper", {}),
     "every preprocessing step": ("tiny", "default", {"preprocess": EVERY_STEP}),
 }

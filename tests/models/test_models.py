@@ -78,6 +78,11 @@ def test_weights_that_cannot_be_had_are_an_error(tmp_path, monkeypatch):
             load_pretrained(build_network(stem_only(source), 2), stem_only(source))
 
 
+def test_another_scope_network_does_not_inherit_options():
+    scope = {"model": "tiny", "options": {"width": 4}}
+    assert registry.recipe_for("swift", {"scope": scope}).scope.options == {"width": 4}
+
+
 def test_a_weights_folder_serves_the_scope_network_too():
     assert registry.recipe_for("swift", {"weights": "here"}).scope.weights == "here"
 

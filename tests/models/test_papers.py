@@ -10,7 +10,7 @@ from chest_datasets.errors import InputError
 from keras_pneumonia.models import registry
 from keras_pneumonia.models.architectures.mantaray import AddAttention
 from keras_pneumonia.models.heads import DenseHead, SVRHead
-from keras_pneumonia.models.network import build_network
+from keras_pneumonia.models.network import build_network, load_pretrained
 from keras_pneumonia.training.svr import fit_svr
 
 CLASSIFIERS = ["plain_cnn", "cnn1", "zoocnn", "squeezevix", "mantaray"]
@@ -86,3 +86,24 @@ def test_class_maps_are_features_times_gradient_and_average_to_the_logits():
         expected = 9 * (tape.gradient(logit, maps) * maps).numpy().sum(axis=3)
         expected += logit.numpy()[:, None, None] - expected.mean(axis=(1, 2), keepdims=True)
         np.testing.assert_allclose(head(maps)[..., 1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("resnet152v2", 58_331_648), ("efficientnet_b7", 64_097_680)]
+)
+def test_the_largest_baselines_build_whole(name, count):
+    trunk = build_network(registry.recipe_for(name, {"image_size": 32}), 2).get_layer("trunk")
+    assert trunk.count_params() == count
+
+
+def test_an_applications_weights_come_from_a_file(tmp_path):
+    original = keras.applications.ResNet152V2(False, None, input_shape=(32, 32, 3))
+    original.save_weights(file := tmp_path / "own.weights.h5")
+    changes = {"image_size": 32, "weights": str(file), "options": {"up_to": "conv2_block1_out"}}
+    recipe = registry.recipe_for("resnet152v2", changes)
+    load_pretrained(network := build_network(recipe, 2), recipe)
+    x = tf.random.normal((1, 32, 32, 1))
+    theirs = keras.Model(original.input, original.get_layer("conv2_block1_out").output)
+    expected = theirs(0.45 * tf.repeat(x, 3, axis=3))
+    np.testing.assert_allclose(network.get_layer("trunk")(x), expected, atol=1e-5)
+    file.unlink()

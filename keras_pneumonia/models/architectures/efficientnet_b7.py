@@ -4,4 +4,4 @@ import keras
 
 from keras_pneumonia.models.backbones import application_baseline
 
-ENTRY = application_baseline("efficientnet_b7", keras.applications.EfficientNetB7, 57.6, 114.5)
+ENTRY = application_baseline("efficientnet_b7", keras.applications.EfficientNetB7, "stem_conv_pad")
