@@ -31,6 +31,9 @@ def recipe_on(
     if recipe.weights is None and (catalog.synthetic or "weights" in changes):
         scope = registry.overlaid(scopes.FROM_SCRATCH.model_dump(), changes.get("scope", {}))
         recipe = recipe.model_copy(update={"scope": NetworkRecipe.model_validate(scope)})
+    if recipe.head.centre is None and catalog.findings and recipe.task != "binary":
+        # Rare labels teach so little that the quickest way to a low loss is to zero the features.
+        recipe = recipe.model_copy(update={"head": recipe.head.model_copy(update={"centre": True})})
     return recipe
 
 

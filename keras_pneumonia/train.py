@@ -68,7 +68,7 @@ def train(
 
     # TensorFlow loads only now, so that a mistake above is reported at once.
     from keras_pneumonia.job import Job, default_model, recipe_on
-    from keras_pneumonia.models.registry import overlaid, recipe_for
+    from keras_pneumonia.models.registry import overlaid
     from keras_pneumonia.origin import Origin
     from keras_pneumonia.training.strategies import cluster_for
     from keras_pneumonia.workflow import run_job
@@ -81,7 +81,7 @@ def train(
             raise InputError(
                 f"--from continues a {name}; leave out --model, --weights and --recipe"
             )
-        how = recipe_for(name, overlaid(origin.recipe_changes(), changes), source)
+        how = recipe_on(catalog, name, overlaid(origin.recipe_changes(), changes), source)
         say("The new model refuses by its new images alone; pass --refuse for other age groups.")
     else:
         name = tidy(str(named or default_model(catalog)))

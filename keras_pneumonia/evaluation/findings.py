@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from chest_datasets.catalog import findings_of
 from chest_datasets.examples import Examples
 from chest_datasets.pixels import resize
 from chest_datasets.scan import Scan
@@ -41,7 +42,11 @@ def find_groups(scans: Sequence[Scan]) -> dict[str, list[list[int]]]:
 
 
 def class_balance(scans: Sequence[Scan]) -> dict[str, dict[str, int]]:
-    counts = Counter((scan.case.split or "no split", scan.case.label) for scan in scans)
+    counts = Counter(
+        (scan.case.split or "no split", name)
+        for scan in scans
+        for name in findings_of(scan.case.label)
+    )
     splits, labels = (sorted(set(names)) for names in zip(*counts, strict=True))
     return {split: {label: counts[split, label] for label in labels} for split in splits}
 
@@ -57,8 +62,9 @@ def find_shortcuts(scans: Sequence[Scan], examples: Examples) -> list[dict[str, 
         "border": np.array([resize(image, 16)[border] for image in examples.image], float),
     }
     rows = []
-    for label in np.unique(examples.label).tolist():
-        truth = examples.label == label
+    listed = list(map(findings_of, examples.label.tolist()))
+    for label in sorted(set().union(*listed)):
+        truth = np.array([label in names for names in listed])
         if min(len(np.unique(examples.patient[side])) for side in (truth, ~truth)) < _FOLDS:
             continue
         folds = list(StratifiedGroupKFold(_FOLDS).split(truth, truth, examples.patient))

@@ -64,8 +64,10 @@ def release(
         path = staging.path
         say("Exporting, and comparing each format with the Keras model.")
         exporter = Exporter(model, card, check_images)
+        # A detector's offsets and logits are one tensor, and no one int8 scale suits both.
+        precisions = files.PRECISIONS[1:] if card["task"] == "detection" else files.PRECISIONS
         card["agreement"] = {
-            "tflite": exporter.tflite(path),
+            "tflite": exporter.tflite(path, precisions),
             "savedmodel": exporter.saved_model(path),
             "onnx": exporter.onnx(path),
         }

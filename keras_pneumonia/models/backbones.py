@@ -39,11 +39,11 @@ def timm_backbone(architecture: str, size: int, weights: str | None = None) -> k
 
 
 def attached(backbone: keras.Model, outputs: Any, x: KerasTensor, architecture: str) -> Any:
-    """Its batch norms keep their statistics, which small batches would only make noisy."""
+    """Its batch norms go on learning. Held fixed, they let a high rate kill the features."""
     cut = keras.Model(backbone.input, outputs, name=BACKBONE + architecture)
     for layer in cut._flatten_layers():
         if isinstance(layer, layers.BatchNormalization):
-            layer.trainable = False
+            layer.momentum = 0.9  # or the statistics of a short run would still be ImageNet's
     return cut(layers.Concatenate()([x, x, x]))
 
 

@@ -47,6 +47,8 @@ def _class_maps(x: KerasTensor, head: Head, classes: int, support: int) -> Keras
         dense = head.model_dump(include={"hidden", "dropout", "sigmoid"})
         dense |= {"classes": classes, "name": CLASS_MAPS}
         return (SVRHead(support, **dense) if support else DenseHead(**dense))(x)
+    if head.centre:
+        x = layers.BatchNormalization(momentum=0.9, center=False, scale=False, dtype="float32")(x)
     x = layers.Rescaling(head.gain, dtype="float32")(x)
     if head.dropout:
         x = layers.SpatialDropout2D(head.dropout, dtype="float32")(x)

@@ -36,6 +36,8 @@ class Head(_Settings):
     svr_gamma: PositiveFloat = 0.05
     """Times 1 / (features x variance). At 1, unfamiliar images all regress to the mean."""
     bias: bool = False
+    centre: bool | None = None
+    """Batch-normalise the map before averaging it. By default only for findings."""
     gain: PositiveFloat = 8.0
     """Of a head without a dense layer. Under Adam, it learns this much faster than the trunk."""
 

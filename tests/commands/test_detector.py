@@ -8,6 +8,7 @@ from PIL import Image
 from chest_datasets import phantom
 from chest_datasets.errors import InputError
 from helpers import DETECTOR, QUICK, command, encoded, film, json_lines, write
+from keras_pneumonia.calibrate import calibrate
 from keras_pneumonia.evaluate import evaluate
 from keras_pneumonia.evaluation.boxes import iou
 from keras_pneumonia.exporting import saved_model
@@ -71,6 +72,21 @@ def test_serving_gives_padded_boxes_and_a_count_batch_first(detector):
     assert served["count"].tolist() == [2, 0, 0] and served["boxes"].shape == (3, 100, 4)
     assert served["box_labels"][0, :2].tolist() == [b"viral"] * 2
     assert set(served["box_labels"][2]) == {b""}
+
+
+@pytest.mark.parametrize("boxed", [True, False])
+def test_calibrating_moves_the_display_threshold_only_with_boxes(detector, in_tmp, boxed):
+    rows = ["file,label,xmin,ymin,xmax,ymax"]
+    for patient in range(1000, 1024):
+        label = ("normal", "bacterial")[patient % 2]
+        write(in_tmp / f"{patient}.png", film(label, patient))
+        box = planted(patient) if boxed and patient % 2 else [""] * 4
+        rows.append(f"{patient}.png,{label},{','.join(map(str, box))}")
+    outcome = calibrate(write(in_tmp / "site.csv", "\n".join(rows).encode()), "site", detector)
+    old, new = (open_folder(at).card["operating_point"] for at in (detector, outcome.model))
+    assert (new["finding_thresholds"] != old["finding_thresholds"]) == boxed
+    assert new["voting"] and new["threshold"] != old["threshold"]
+    assert outcome.metrics["accuracy"]["value"] == 1 and ("boxes" in outcome.metrics) == boxed
 
 
 def test_own_boxes_with_no_healthy_image_fine_tune_a_detector(detector, in_tmp):

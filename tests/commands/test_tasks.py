@@ -5,12 +5,18 @@ import pytest
 import tensorflow as tf
 
 from chest_datasets.errors import InputError
+from chest_datasets.sources import open_source
 from helpers import QUICK, class_folders, film, write
+from keras_pneumonia.audit import audit
 from keras_pneumonia.evaluate import evaluate
+from keras_pneumonia.job import Job, recipe_on
 from keras_pneumonia.models import answer
 from keras_pneumonia.predict import predict
 from keras_pneumonia.runtime.folder import open_folder
 from keras_pneumonia.train import train
+from keras_pneumonia.training.diagnosis import diagnosis_task
+from keras_pneumonia.training.fit import fit
+from keras_pneumonia.training.task import run_in_batches
 
 
 def test_a_binary_task_with_preprocessing_and_adasyn_keeps_the_split(demo_model, in_tmp):
@@ -58,8 +64,20 @@ def test_several_findings_on_one_image(in_tmp):
         assert set(one.findings) == {name for name in limits if chances[name] >= limits[name]}
         assert one.label == (max(chances, key=chances.get) if one.positive else "No Finding")
     assert {len(one.findings) for one in answers} == {0, 1, 2}
+    assert audit(table)["class_balance"] == {
+        "no split": {"No Finding": 60, "bacterial": 120, "viral": 120}
+    }
     with pytest.raises(InputError, match="ADASYN needs one class"):
         train(table, "tiny", balance="adasyn")
+
+
+def test_rare_findings_do_not_kill_a_pretrained_networks_features(real_data):
+    catalog = open_source(real_data / "nih_512.zip")
+    job = Job(
+        catalog, recipe_on(catalog, "swift", {"image_size": 64, "epochs": 3, "keep": "last"}, "")
+    )
+    network = fit(job.recipe, diagnosis_task(job.data, job.validation, job.recipe), 0).network()
+    assert run_in_batches(network, job.held_out.image).std(axis=0).mean() > 0.1
 
 
 def test_fine_tuning_starts_from_the_weights_and_refits_the_rest(demo_model, in_tmp):
