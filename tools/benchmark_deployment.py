@@ -1,6 +1,7 @@
 """The shipped model through Serving's signature and the page, and training's memory at scale."""
 
 import argparse
+import csv
 import json
 import shutil
 import tempfile
@@ -20,12 +21,8 @@ from chest_datasets.sources import open_source
 
 _IN_THE_PAGE = """async (size) => {
   const { readPicture, resize } = await import("./reader.js");
-  const model = await (await import("./model.js")).loadModel();
   const found = [];
-  for (const file of window.kept) {
-    const picture = await readPicture(file, 1e8), square = resize(picture, size);
-    found.push([[...square], (await model.answer(square, picture)).score ?? -1]);
-  }
+  for (const file of window.kept) found.push([...resize(await readPicture(file, 1e8), size)]);
   return found;
 }"""
 
@@ -72,7 +69,11 @@ def agreement(options: argparse.Namespace, scratch: Path) -> None:
         page.wait_for_function(f"() => state.textContent == 'Images read: {len(files)}'")
         each = (time.perf_counter() - started) / len(files)
         print(f"page: {1e3 * each:.0f} ms an image; {download / 1e6:.1f} MB uncompressed")
-        report("page", *map(np.array, zip(*page.evaluate(_IN_THE_PAGE, size), strict=True)))
+        with page.expect_download() as saved:
+            page.click("#save")
+        rows = csv.DictReader(saved.value.path().read_text().splitlines())
+        theirs = np.array([float(row["score"] or -1) for row in rows])
+        report("page", np.array(page.evaluate(_IN_THE_PAGE, size)), theirs)
         server.shutdown()
     served = Path(export("savedmodel", scratch / "served")["folder"])
     outputs = saved_model.run(served, np.array(contents, object), "serving_default")

@@ -169,7 +169,7 @@ def best(run: dict, by: float = np.inf) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="the Kermany zip")
-    parser.add_argument("--seconds", type=float, default=70, help="for a peer; ours get half")
+    parser.add_argument("--seconds", type=float, default=90, help="for a peer; ours get half")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--ours", nargs="+", default=OURS)
     parser.add_argument("--one", metavar="METHOD", help=argparse.SUPPRESS)

@@ -122,6 +122,8 @@ def test_the_page_draws_a_detectors_boxes(served, page, detector, tmp_path):
     np.testing.assert_allclose(*boxes, atol=3)
     inked = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
     assert [canvas.evaluate(inked) for canvas in page.locator(".heat").all()] == [True, False]
+    caption = "c => c.getContext('2d').measureText('viral').width"
+    assert page.locator(".heat").first.evaluate(caption) > 30
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")

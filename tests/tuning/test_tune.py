@@ -1,9 +1,11 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keras_tuner
@@ -133,3 +135,22 @@ def test_workers_finish_the_search_when_one_is_killed(in_tmp):
     assert len(workers) == 2 and "was killed" in messages
     assert output.startswith("Best of 8 trials"), messages
     assert "failed" not in (in_tmp / "searches" / "tiny" / "report.html").read_text()
+
+
+def test_the_same_command_joins_by_kerastuners_variables(in_tmp):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = {
+            "KERASTUNER_ORACLE_IP": "127.0.0.1",
+            "KERASTUNER_ORACLE_PORT": str(free.getsockname()[1]),
+        }
+    write(in_tmp / "small.json", json.dumps(SMALL).encode())
+
+    def join(name):
+        options = ["--data", "demo", "--config", "small.json", "--trials", "2", "--timed", "0"]
+        variables = address | {"KERASTUNER_TUNER_ID": name, "no_grpc_proxy": "127.0.0.1"}
+        return command("tune", *options, "--out", name, env=os.environ | variables, timeout=200)
+
+    with ThreadPoolExecutor() as pool:
+        chief, worker = pool.map(join, ["chief", "tuner0"])
+    assert chief.stdout.startswith("Best of 2 trials") and "Trial" not in chief.stderr, chief.stderr
+    assert (worker.returncode, worker.stdout, worker.stderr.count("Trial")) == (0, "", 2)

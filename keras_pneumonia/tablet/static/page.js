@@ -29,7 +29,7 @@ function drawHeat(canvas, heatmap) {
 function drawBoxes(canvas, boxes, film, { width, height }) {
   Object.assign(canvas, { width: film.width, height: film.height });
   const context = Object.assign(canvas.getContext("2d"), {
-    strokeStyle: "#ff8c28", fillStyle: "#ff8c28", lineWidth: 3, font: "bold 22px system-ui", shadowColor: "black", shadowBlur: 4,
+    strokeStyle: "#ff8c28", fillStyle: "#ff8c28", lineWidth: 3, font: "bold 24px sans-serif", shadowColor: "black", shadowBlur: 4,
   });
   for (const { label, score, box } of boxes) {
     const [left, top, right, bottom] = box.map((at, side) => at * (side % 2 ? film.height / height : film.width / width));
@@ -40,7 +40,8 @@ function drawBoxes(canvas, boxes, film, { width, height }) {
 }
 
 function show(answer, bitmap) {
-  const item = element("result").content.firstElementChild.cloneNode(true);
+  // A mere clone would belong to the template's document, whose canvases draw no text.
+  const item = document.importNode(element("result").content.firstElementChild, true);
   const part = (selector) => item.querySelector(selector);
   item.className = answer.status;
   [part("h2").textContent, part(".advice").textContent] = wording(answer);
