@@ -37,7 +37,7 @@ def _remove_abandoned(parent: Path) -> None:
     """A run holds its lock from before its folder exists, and a killed one holds none."""
     for folder in filter(Path.is_dir, parent.glob(f"{_PARTIAL}*")):
         with contextlib.suppress(Timeout, OSError), FileLock(f"{folder}.lock", timeout=0):
-            shutil.rmtree(folder)
+            shutil.rmtree(folder, ignore_errors=True)  # it may have been published just now
             Path(f"{folder}.lock").unlink()
 
 

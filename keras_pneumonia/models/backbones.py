@@ -94,14 +94,14 @@ def application_baseline(
 ) -> Entry:
     """Standardised pixels, times ``scale``, go to ``first_layer``: past its own preprocessing."""
 
-    def make(size: int, weights: str | None) -> keras.Model:
+    def make(size: int, weights: str | None, up_to: str | None = None) -> keras.Model:
         whole = application(include_top=False, weights=weights, input_shape=(size, size, 3))
-        return keras.Model(whole.get_layer(first_layer).input, whole.output)
+        output = whole.get_layer(up_to).output if up_to else whole.output
+        return keras.Model(whole.get_layer(first_layer).input, output)
 
     def build(x: KerasTensor, up_to: str | None = None) -> KerasTensor:
-        backbone = make(x.shape[1], None)
-        output = backbone.get_layer(up_to).output if up_to else backbone.output
-        return attached(backbone, output, layers.Rescaling(scale)(x), model)
+        backbone = make(x.shape[1], None, up_to)
+        return attached(backbone, backbone.output, layers.Rescaling(scale)(x), model)
 
     def load_weights(trunk: keras.Model, source: str) -> None:
         try:
