@@ -138,6 +138,7 @@ def one_image(model: str) -> tuple[float, str]:
 
 
 def classifiers(options: argparse.Namespace, scratch: Path) -> None:
+    from keras_pneumonia.pipeline.augment import only
     from profile_training import profile
 
     for model in options.models:
@@ -146,6 +147,9 @@ def classifiers(options: argparse.Namespace, scratch: Path) -> None:
         print(f"{text}; trains at {found['training']:.0f} images/s; {found['operators']}")
         if config["model"] == "zoocnn":
             peer = run_peer(options.peer, "zoocnn", config["image_size"])
+            ordinary = only(field_of_view=(0.85, 1.15), shift=0.05, degrees=10, flip=True, contrast=0.2)
+            found = profile("zoocnn", config | {"augmentation": ordinary.model_dump()})
+            print(f"  with the peer's augmentation: {found['training']:.0f} images/s")
             print(f"  PyTorch: {peer}; one image {peer['one_image'] / seconds:.1f}x faster")
 
 
