@@ -73,7 +73,7 @@ def compare(
     labels, patients = (first.data.column("train", name) for name in ("label", "patient"))
     parts = make_folds(labels, patients, folds, seed)
 
-    identity = first.identity(folds, {name: job.recipe for name, job in jobs.items()})
+    identity = first.identity(folds, {name: job.identity() for name, job in jobs.items()})
     with resumable_run(run_dir, f"compare-{identity}", resume) as checkpoints:
         runs = {name: CrossValidation(name, job, parts, checkpoints) for name, job in jobs.items()}
         rows = {name: runs[name].of_network() for name in networks}

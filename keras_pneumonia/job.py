@@ -91,7 +91,8 @@ class Job:
             say(note)
 
     def identity(self, *more: object) -> str:
-        """The same for the runs that may continue each other."""
+        """The same for the runs that may continue each other, also once recipes gain settings."""
         start = self.origin and self.origin.folder.card["sha256"]
-        facts = self.recipe, self.seed, self.data.builder.builder_config.name, start, more
+        recipe = self.recipe.model_dump_json(exclude_defaults=True)
+        facts = recipe, self.seed, self.data.builder.builder_config.name, start, more
         return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]

@@ -147,7 +147,9 @@ def classifiers(options: argparse.Namespace, scratch: Path) -> None:
         print(f"{text}; trains at {found['training']:.0f} images/s; {found['operators']}")
         if config["model"] == "zoocnn":
             peer = run_peer(options.peer, "zoocnn", config["image_size"])
-            ordinary = only(field_of_view=(0.85, 1.15), shift=0.05, degrees=10, flip=True, contrast=0.2)
+            ordinary = only(
+                field_of_view=(0.85, 1.15), shift=0.05, degrees=10, flip=True, contrast=0.2
+            )
             found = profile("zoocnn", config | {"augmentation": ordinary.model_dump()})
             print(f"  with the peer's augmentation: {found['training']:.0f} images/s")
             print(f"  PyTorch: {peer}; one image {peer['one_image'] / seconds:.1f}x faster")

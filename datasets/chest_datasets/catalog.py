@@ -94,6 +94,8 @@ class Catalog:
     @property
     def labels(self) -> list[str]:
         joined = {case.label for case in self.cases}
+        if not self.findings:
+            return sorted(joined)
         return sorted({name for label in joined for name in findings_of(label)} | {*self.findings})
 
     @property

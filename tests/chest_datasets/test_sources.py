@@ -193,3 +193,11 @@ def test_an_empty_class_is_refused_in_an_archive_too(tmp_path):
             archive.writestr(name, b"")
     with pytest.raises(InputError, match="fungal: this class folder holds no images"):
         open_source(tmp_path / "a.zip")
+
+
+def test_names_and_columns_that_only_look_like_findings_or_boxes(tmp_path):
+    for name in ("normal/a.png", "a|b/b.png"):
+        write(tmp_path / name, b"")
+    assert open_source(tmp_path).labels == ["a|b", "normal"]
+    table = write(tmp_path / "t.csv", b"file,label,left,right,width\na.png,normal,yes,no,512")
+    assert open_source(table).cases[0].boxes == ()

@@ -48,9 +48,12 @@ def recognise(tree: Tree) -> Catalog | None:
 def read(tree: Tree, name: str) -> Catalog:
     where = str(tree.path / name)
     locate, cases = locator(tree), []
-    for line, row in read_rows(tree.read(name), where, _SPELLINGS, ("file", "label")):
+    rows = read_rows(tree.read(name), where, _SPELLINGS, ("file", "label"))
+    # Alone, a column such as "left" or "y" is about something else.
+    has_boxes = all(any(row[corner] for _, row in rows) for corner in ("xmin", "ymin"))
+    for line, row in rows:
         with located(f"{where}, line {line}"):
-            cases.append(_case(row, lambda file: locate(file, posixpath.dirname(name))))
+            cases.append(_case(row, lambda file: locate(file, posixpath.dirname(name)), has_boxes))
     if not cases:
         raise InputError(f"{where}: has a header but no rows")
     if any(case.boxes for case in cases):
@@ -60,7 +63,7 @@ def read(tree: Tree, name: str) -> Catalog:
     return Catalog(where, "table", "a table of files and labels", tree, cases)
 
 
-def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
+def _case(row: dict[str, str], locate: Callable[[str], str], has_boxes: bool) -> Case:
     known = {column: "" if is_unknown(cell) else tidy(cell) for column, cell in row.items()}
     for column in ("file", "label"):
         if not known[column]:
@@ -83,7 +86,7 @@ def _case(row: dict[str, str], locate: Callable[[str], str]) -> Case:
         sex=known["sex"],
         view=known["view"],
         site=known["site"],
-        boxes=_boxes(row, label),
+        boxes=_boxes(row, label) if has_boxes else (),
     )
 
 
