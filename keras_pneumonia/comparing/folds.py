@@ -119,10 +119,9 @@ class CrossValidation:
 
     def _figures(self, logits: list[Logits], seconds: list[float]) -> dict[str, Any]:
         """Every model is calibrated and decides as ``train``'s would."""
-        truth = self.labels
+        truth, labels = self.labels, self.job.validation.pooled()[1]
         called, score = np.zeros_like(truth), np.zeros(len(truth))
         for (checked, own), scored in zip(logits, self.scored, strict=True):
-            labels = self.job.validation.pooled()[1]
             point = fit_operating_point(checked, np.zeros((len(labels), 2)), labels, None)
             maps, zeros = own.astype(np.float32)[:, None, None], np.zeros((len(own), 2), np.float32)
             answers = Decision(dataclasses.asdict(point))([maps], zeros, zeros[:, 0])

@@ -18,10 +18,10 @@ from keras_pneumonia.training.scope import resized
 from keras_pneumonia.training.task import run_in_batches
 
 
-def logits_of(members: Sequence[keras.Model], images: np.ndarray) -> np.ndarray:
+def _logits_of(members: Sequence[keras.Model], images: np.ndarray) -> np.ndarray:
     pixels = keras.Input(members[0].input_shape[1:])
     logits = decision_for(members[0], False).logits([member(pixels) for member in members])
-    return run_in_batches(keras.Model(pixels, logits), trimmed(images))
+    return run_in_batches(keras.Model(pixels, logits), images)
 
 
 def fit_point(
@@ -31,8 +31,9 @@ def fit_point(
     labels: np.ndarray,
     sensitivity: float | None,
 ) -> OperatingPoint:
-    scope_logits = run_in_batches(scope, resized(trimmed(images), scope.input_shape[1]))
-    return fit_operating_point(logits_of(members, images), scope_logits, labels, sensitivity)
+    images = trimmed(images)
+    scope_logits = run_in_batches(scope, resized(images, scope.input_shape[1]))
+    return fit_operating_point(_logits_of(members, images), scope_logits, labels, sensitivity)
 
 
 def with_display_threshold(
