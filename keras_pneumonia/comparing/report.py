@@ -25,7 +25,6 @@ def write_report(path: Path, results: Results) -> None:
 
 def _by_fold(models: Results) -> Axes:
     axes = new_axes("Accuracy over all classes", "")
-    axes.figure.subplots_adjust(left=0.32)
     for place, row in enumerate(models.values()):
         accuracy = row["class_accuracy"]
         axes.plot(row["folds"], [-place] * len(row["folds"]), "|", color=MUTED, markersize=10)

@@ -68,7 +68,7 @@ def _svg(axes: Axes) -> str:
         axes.legend()
     text = io.StringIO()
     blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    axes.figure.figure.savefig(text, format="svg", metadata=blank)
+    axes.figure.figure.savefig(text, format="svg", metadata=blank, bbox_inches="tight")
     return "<svg" + text.getvalue().split("<svg", 1)[1]
 
 

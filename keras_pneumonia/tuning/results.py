@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from chest_datasets.errors import InputError
 from keras_oracles.durable import replace_json
@@ -55,8 +55,9 @@ def write_results(
     plots = as_svg(
         convergence=lambda: _convergence(rows),
         size=lambda: _against(ranked, "parameters", "Parameters", quality),
-        latency=lambda: _against(ranked, "milliseconds", "Milliseconds an image", quality),
     )
+    if "milliseconds" in ranked[0]:
+        plots |= as_svg(latency=lambda: _against(ranked, "milliseconds", "Milliseconds", quality))
     config = json.loads(trials.recipe(ranked[0]["changes"]).model_dump_json())
     for folder in folders:
         replace_json(folder / BEST, config, indent=1)
@@ -85,7 +86,11 @@ def _convergence(rows: list[Row]) -> Axes:
 
 def _against(ranked: list[Row], cost: str, title: str, quality: str) -> Axes:
     axes = new_axes(title, f"Validation {quality.replace('auc', 'AUC')}")
-    axes.set_xscale("log" if cost == "parameters" else "linear")
+    if cost == "parameters":  # the usual labels of a log axis are mathtext, which is turned off
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.xaxis.set_minor_formatter(NullFormatter())
     for row in reversed([row for row in ranked if cost in row]):
         colour = ACCENT if row is ranked[0] else INK if row["state"] == "finished" else MUTED
         axes.plot(row[cost], row[quality], "o", color=colour)

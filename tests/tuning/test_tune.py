@@ -79,6 +79,7 @@ def test_a_search_continues_and_its_best_config_trains(fits, in_tmp):
     assert {row["state"] for row in search.trials} == {"finished", "stopped early"}
     assert search.best["loss"] == min(row["loss"] for row in search.trials)
     assert search.files[1].read_text().count("<svg") == 3
+    assert "mathdefault" not in search.files[1].read_text()
     done = command("train", "--data", "demo", "--config", search.files[0], "--no-test")
     assert done.returncode == 0, done.stderr
     card = json.loads((in_tmp / "saved_models" / "tiny" / "1" / "card.json").read_text())
