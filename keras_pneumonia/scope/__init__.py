@@ -1,0 +1,1 @@
+"""What a model may answer: finding the chest, and refusing everything else."""
