@@ -1,0 +1,1 @@
+"""Draws scenes for the finder, trains it and measures it."""
