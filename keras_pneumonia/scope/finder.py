@@ -79,8 +79,11 @@ class Profile(layers.Layer):
         step = bands - ops.concatenate([bands[:, :, :1], bands[:, :, :-1]], 2)
         across = ops.abs(step)
         along = ops.abs(bands - ops.concatenate([bands[:, 1:2], bands[:, :-1]], 1))
+        # A black bar beside a film's dark air differs by only a few grey levels.
+        darkness = 4 / (ops.relu(bands) + 4)
         measures = [
             bands / 128 - 1,
+            darkness,
             step / (across + 8),
             *(change / (change + knee) for change in (across, along) for knee in (0.5, 8)),
         ]

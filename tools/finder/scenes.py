@@ -160,8 +160,9 @@ def _screen(film: np.ndarray, random: Random, subjects: Subjects) -> Scene:
     if u() < 0.15:
         region(canvas, box + np.array([-1, -1, 1, 1]) / SIZE)[:] = any_grey(random)
     paste(canvas, film, box)
-    if u() < 0.5:
-        paint.annotate(region(canvas, view), random)
+    if u() < 0.65:
+        near = _inset(room * u(0, 1, 4))
+        paint.annotate(region(canvas, view if u() < 0.6 else near), random)
     return canvas, box
 
 

@@ -1,4 +1,4 @@
-"""Join the trained locator and judge, set the margin on validation films, and write the card.
+"""Join the trained locator and judge, set the margins on validation films, and write the card.
 
 cd tools
 python -m finder.ship DATA WORK
@@ -20,9 +20,16 @@ from keras_pneumonia.models import resnet
 from keras_pneumonia.scope.finder import REASONS, build_finder, load_finder, shipped_folder
 
 EDGE_ODDS = 4.0
-# The margin is the strictest that refuses no more than these shares of bare validation films.
+# Each reason's margin is the strictest that refuses no more than these shares of bare films.
 MOST_REFUSED = {"kermany": 0.0025, "rsna and nih": 0.01}
-AGE_CUT = 12
+# Other hospitals' films need room too, most of all in their contrast.
+LARGEST_MARGINS = dict.fromkeys(list(subjects.VERDICTS)[1:], 2.0) | {
+    "other": 3.0,
+    "lateral": 3.0,
+    "hidden": 0.5,
+}
+# The lowest whole age that has 99% of Kermany's validation films under it.
+AGE_CUT = 10
 CREDITS = [
     "Kermany, Zhang and Goldbaum, Mendeley Data rscbjbr9sj; CC BY 4.0",
     "RSNA Pneumonia Detection Challenge, by RSNA and STR (Shih et al. 2019), from NIH images",
@@ -36,9 +43,13 @@ LIMITS = [
     "Kermany gives no ages, so its films only had to fall within kermany_ages.",
     "The age tells children from adults. It was not taught to tell apart ages above grown_up.",
     "RSNA names images, not people, so one person may be on both sides of a split.",
-    "The margin, edge_odds and the age cut were chosen on the validation films, which flatters "
+    "The margins, edge_odds and the age cut were chosen on the validation films, which flatters "
     "the validation figures. Intervals are 95% Wilson intervals over pictures.",
     "Flat bars that a film was stored with count as outside its window.",
+    "A bar on one side that covers about a third of the picture or more may be left in the "
+    "window, and the film is then refused as cut off. Black bars beside dark air may be left too.",
+    "The disguises share no code with the training scenes, but they were looked at while the "
+    "scenes were designed. The phantom is among the training pictures.",
     "The window is upright, so a slanted photograph loses its corners and is not straightened.",
 ]
 
@@ -54,18 +65,18 @@ def assemble(work: Path) -> keras.Model:
     return finder
 
 
-def set_margin(finder: keras.Model, validation: list[films.Film]) -> float:
-    """Move the first logit, so that taking the largest logit applies the margin."""
+def set_margins(finder: keras.Model, validation: list[films.Film]) -> dict[str, float]:
+    """Raise each reason's logit, so that taking the largest logit applies its margin."""
     logits = measure.runner(finder)(film.pixels for film in validation)["logits"]
-    lead = logits[:, 0] - logits[:, 1:].max(axis=1)
+    leads = logits[:, :1] - logits[:, 1:]
     is_kermany = np.array([film.source == "kermany" for film in validation])
-    margin = min(
-        float(np.quantile(lead[is_kermany == (name == "kermany")], refused))
+    affordable = [
+        np.quantile(leads[is_kermany == (name == "kermany")], refused, axis=0)
         for name, refused in MOST_REFUSED.items()
-    )
-    bias = finder.get_layer("judge").get_layer("verdict").bias
-    bias.assign_sub(np.float32([margin] + [0] * len(REASONS)))
-    return margin
+    ]
+    margins = np.minimum(np.min(affordable, axis=0), list(LARGEST_MARGINS.values())).round(2)
+    finder.get_layer("judge").get_layer("verdict").bias.assign_add(np.float32([0, *margins]))
+    return dict(zip(LARGEST_MARGINS, margins.tolist(), strict=True))
 
 
 def save(finder: keras.Model, path: Path, work: Path) -> None:
@@ -85,7 +96,7 @@ def main() -> None:
         name: stock_of(name, options.data, options.work).films for name in ("train", "validation")
     }
     finder, path = assemble(options.work), options.out / "model.keras"
-    margin = set_margin(finder, splits["validation"])
+    margins = set_margins(finder, splits["validation"])
     options.out.mkdir(parents=True, exist_ok=True)
     save(finder, path, options.work)
     card = {
@@ -97,7 +108,8 @@ def main() -> None:
         "recipe": RECIPES
         | {
             "edge_odds": EDGE_ODDS,
-            "margin": round(margin, 3),
+            "margins": margins,
+            "largest_margins": LARGEST_MARGINS,
             "most_refused": MOST_REFUSED,
             "kermany_ages": films.KERMANY_AGES,
             "grown_up": batches.GROWN_UP,

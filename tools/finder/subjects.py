@@ -21,6 +21,7 @@ VERDICTS = {
     "hidden": 0.065,
     "several": 0.02,
 }
+_HARD_SHARE = 0.06
 _LEVELS = np.arange(256, dtype=np.float32)
 
 
@@ -32,6 +33,7 @@ def _ranks(picture: np.ndarray) -> np.ndarray:
 class Subjects:
     def __init__(self, stock: Stock, seed: int, outliers: int = 3000) -> None:
         self.stock = stock
+        self.hard_chests: list[int] = []
         random = np.random.default_rng(seed)
         films = np.stack([self._chest(stock.pick(random), random)[0] for _ in range(300)])
         self._histograms = [_ranks(film) for film in films]
@@ -42,6 +44,9 @@ class Subjects:
         """A picture that deserves ``verdict``, and the position of the film it was made from."""
         index = self.stock.pick(random)
         picture, lungs = self._chest(index, random)
+        if verdict == "chest" and self.hard_chests and random.random() < _HARD_SHARE:
+            index = random.choice(self.hard_chests)
+            picture, lungs = fit(self.stock.fields[index], SIZE, SIZE), self.stock.lungs[index]
         if verdict in ("other", "lateral", "one lung", "cut off", "several"):
             picture = fit(getattr(self, "_" + verdict.replace(" ", "_"))(index, random), SIZE, SIZE)
         elif random.random() < (0.08 if self.stock.films[index].source == "kermany" else 0.25):

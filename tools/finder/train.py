@@ -17,24 +17,32 @@ import numpy as np
 import tensorflow as tf
 from keras import ops
 
+from chest_datasets.pixels import resize
 from finder.batches import batch
 from finder.films import read_films
-from finder.stock import Stock
+from finder.stock import GROUP_SHARES, Stock
 from finder.subjects import Subjects
 from keras_pneumonia.models import resnet
-from keras_pneumonia.scope.finder import build_judge, build_locator
+from keras_pneumonia.scope.finder import JUDGE_SIZE, build_judge, build_locator
 from keras_pneumonia.training.optimiser import FusedAdamW
 from keras_pneumonia.training.precision import layers_built_in
 
 RECIPES = {
     "locator": {
-        "steps": 2400,
+        "steps": 4400,
         "batch": 32,
         "learning_rate": 1.5e-3,
         "weight_decay": 0.02,
         "seed": 1,
     },
-    "judge": {"steps": 4000, "batch": 48, "learning_rate": 5e-4, "weight_decay": 0.05, "seed": 2},
+    "judge": {
+        "steps": 4000,
+        "batch": 48,
+        "learning_rate": 5e-4,
+        "weight_decay": 0.05,
+        "seed": 2,
+        "hard_chests_after": 2000,
+    },
 }
 _WARM_UP_STEPS = 80
 _SAVE_EVERY = 200
@@ -64,6 +72,17 @@ def _judge_losses(outputs, verdicts, ages):
     miss = ops.relu(ages[:, 0] - log_age[:, 0]) + ops.relu(log_age[:, 0] - ages[:, 1])
     huber = ops.sqrt(miss**2 + 0.04) - 0.2
     return verdict_loss, 2 * ops.mean(huber * ops.cast(verdicts == 0, "float32"))
+
+
+def _hard_chests(judge: keras.Model, stock: Stock, path: Path) -> list[int]:
+    """The 3% of Kermany's films that the judge likes least. Most are cropped very tightly."""
+    if not path.exists():
+        members = stock.members[list(GROUP_SHARES).index("kermany")]
+        crops = np.float32([resize(stock.fields[index], JUDGE_SIZE) for index in members])
+        logits, _ = judge.predict(crops[..., None], verbose=0)
+        order = np.argsort(logits[:, 0] - logits[:, 1:].max(axis=1))
+        np.save(path, members[order[: len(order) * 3 // 100]])
+    return np.load(path).tolist()
 
 
 def train(network: str, subjects: Subjects, work: Path) -> None:
@@ -97,6 +116,8 @@ def train(network: str, subjects: Subjects, work: Path) -> None:
 
     recent, started = [], time.monotonic()
     for done in range(int(optimiser.iterations.numpy()) + 1, recipe["steps"] + 1):
+        if done > recipe.get("hard_chests_after", done) and not subjects.hard_chests:
+            subjects.hard_chests = _hard_chests(model, subjects.stock, work / "hard_chests.npy")
         recent.append(step(*batch(network, subjects, recipe["batch"], [recipe["seed"], done])))
         if done % _SAVE_EVERY == 0 or done == recipe["steps"]:
             np.savez(saved, *(v.numpy() for v in state))
