@@ -1,0 +1,1 @@
+"""The HTTP and DICOM service between a hospital and a model. Never imports TensorFlow."""
