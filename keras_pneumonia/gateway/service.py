@@ -74,8 +74,8 @@ def run(
             http = web.listen(
                 web.Application(models, log, health, spool, token), host, port, max_bytes
             )
-        running.callback(http.close)
-        addresses = [f"http://{access.endpoint(host, http.effective_port)}/"]
+        running.callback(http.stop)
+        addresses = [f"http://{access.endpoint(host, int(http.bind_addr[1]))}/"]
         running.enter_context(_in_background(jobs))
         if spool is not None and dicom_port is not None:
             dicom = receiver.Receiver(title, callers, archive, spool)
@@ -91,7 +91,8 @@ def run(
             running.callback(signal.signal, signal.SIGTERM, before)
         say(f"Answering with {', '.join(models.names)}. The log is {log.path}.")
         print("\n".join(addresses), flush=True)
-        http.run()
+        with contextlib.suppress(KeyboardInterrupt):
+            http.serve()
 
 
 def _checked_limits(max_megabytes: float, max_queue: int) -> int:
@@ -119,7 +120,7 @@ def _binding(host: str, port: int) -> Iterator[None]:
         yield
     except OSError as error:
         place = access.endpoint(host, port)
-        raise InputError(f"cannot listen on {place}: {error.strerror}") from error
+        raise InputError(f"cannot listen on {place}: {error.strerror or error}") from error
 
 
 def _only_user_of(folder: Path) -> contextlib.AbstractContextManager[object]:

@@ -1,4 +1,4 @@
-"""``POST /predict`` and ``GET /health``, as a WSGI application on Waitress."""
+"""``POST /predict`` and ``GET /health``, as a WSGI application on Cheroot."""
 
 import hmac
 import json
@@ -8,17 +8,20 @@ from typing import Any
 from urllib.parse import parse_qs
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-import waitress
+from cheroot import wsgi
+from cheroot.errors import MaxSizeExceeded
 
 from chest_datasets.errors import InputError
-from chest_datasets.files import usable_cores
 from keras_pneumonia.console import say
 from keras_pneumonia.gateway.answer_log import AnswerLog, log_lines
 from keras_pneumonia.gateway.health import Health, cause
 from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.gateway.spool import Spool
 
-MAX_CONNECTIONS = 100
+THREADS = 8
+MAX_WAITING = 100
+"""Requests beyond those on a thread. Any more get 503 at once."""
+_READ_BYTES = 2**20
 _METHODS = {"/predict": "POST", "/health": "GET"}
 
 _Reply = tuple[HTTPStatus, list[dict[str, Any]]]
@@ -46,6 +49,7 @@ class Application:
         body = "".join(json.dumps(line) + "\n" for line in lines).encode()
         kind = "x-ndjson" if "file" in lines[0] else "json"
         headers = [("Content-Type", f"application/{kind}"), ("Cache-Control", "no-store")]
+        headers.append(("Content-Length", str(len(body))))
         if status == HTTPStatus.UNAUTHORIZED:
             headers.append(("WWW-Authenticate", "Bearer"))
         if status == HTTPStatus.METHOD_NOT_ALLOWED:
@@ -74,7 +78,9 @@ class Application:
             problem = "expected the file itself, not a form; use curl --data-binary @FILE"
             return HTTPStatus.UNSUPPORTED_MEDIA_TYPE, [{"error": problem}]
         name = parse_qs(request.get("QUERY_STRING", "")).get("name", ["upload"])[0]
-        answers = self._models.answer(request["wsgi.input"].read(), name)
+        if (data := _body(request)) is None:
+            return HTTPStatus.BAD_REQUEST, [{"error": "the upload broke off, or is too large"}]
+        answers = self._models.answer(data, name)
         self._log.append(log_lines(answers, "http"))
         is_unreadable = any(answer.status == "error" for answer in answers)
         return HTTPStatus(422 if is_unreadable else 200), [answer.to_json() for answer in answers]
@@ -92,18 +98,30 @@ class Application:
         return HTTPStatus(503 if problems else 200), [report]
 
 
-def listen(application: Application, host: str, port: int, max_bytes: int) -> Any:
-    """A bound server. Its ``run`` serves until Ctrl+C."""
-    return waitress.create_server(
+def _body(request: WSGIEnvironment) -> bytes | None:
+    """The upload, or None if it broke off."""
+    stream, length = request["wsgi.input"], int(request.get("CONTENT_LENGTH") or 0)
+    if length < 0:
+        return None
+    try:
+        data = b"".join(iter(lambda: stream.read(_READ_BYTES), b""))
+    except (OSError, ValueError, MaxSizeExceeded):
+        return None
+    return data if len(data) >= length else None
+
+
+def listen(application: Application, host: str, port: int, max_bytes: int) -> wsgi.Server:
+    """A bound server, for the caller to ``serve`` and ``stop``."""
+    server = wsgi.Server(
+        (host, port),
         application,
-        host=host,
-        port=port,
-        ident="keras-pneumonia",
-        threads=min(usable_cores(), 8) + 1,
-        max_request_body_size=max_bytes + 1,
-        connection_limit=MAX_CONNECTIONS,
-        channel_timeout=30,
-        cleanup_interval=5,
-        recv_bytes=2**20,
-        inbuf_overflow=2**22,  # a larger request waits in a temporary file
+        numthreads=THREADS,
+        server_name="keras-pneumonia",
+        request_queue_size=MAX_WAITING,
+        accepted_queue_size=MAX_WAITING,
+        accepted_queue_timeout=0,
     )
+    server.max_request_body_size, server.max_request_header_size = max_bytes, 2**16
+    server.keep_alive_conn_limit = MAX_WAITING
+    server.prepare()
+    return server

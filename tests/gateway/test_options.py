@@ -60,8 +60,8 @@ def test_it_refuses_to_start(start, options, message):
 def test_a_missing_library_names_the_extra(start, monkeypatch):
     monkeypatch.delattr(gateway, "web", raising=False)
     monkeypatch.delitem(sys.modules, "keras_pneumonia.gateway.web", raising=False)
-    monkeypatch.setitem(sys.modules, "waitress", None)
-    with pytest.raises(InputError, match=r"needs waitress.*\[serve\]"):
+    monkeypatch.setitem(sys.modules, "cheroot", None)
+    with pytest.raises(InputError, match=r"needs cheroot.*\[serve\]"):
         start()
 
 

@@ -1,7 +1,9 @@
 """A running gateway, by HTTP and by DICOM."""
 
+import contextlib
 import json
 import os
+import select
 import shutil
 import socket
 import stat
@@ -16,7 +18,13 @@ from pydicom import uid
 
 from helpers import command, encoded, film, write
 from hospital import CLASSIFIER, SC, SR, Gateway, as_bytes, associate, items, until, x_ray
+from keras_pneumonia.gateway import web
 from keras_pneumonia.predict import predict
+
+
+def upload_header(length, token):
+    lines = ["POST /predict HTTP/1.1", f"Content-Length: {length}", f"Authorization: Bearer {token}"]
+    return "\r\n".join([*lines, "", ""]).encode()
 
 
 def test_http_gives_predicts_lines_for_every_format(ward, tmp_path):
@@ -75,6 +83,36 @@ def test_http_refuses_a_large_file_before_it_is_sent(ward):
     gateway, _ = ward
     assert gateway.request("POST", "/predict", **{"Content-Length": "2000001"})[0] == 413
     assert gateway.predict(bytes(2_000_000))[0] == 422
+
+
+def test_an_upload_in_chunks_is_answered_and_limited_too(ward):
+    gateway, _ = ward
+    data = encoded(film())
+    assert gateway.predict(iter([data[:99], data[99:]])) == gateway.predict(data)
+    over = {"Transfer-Encoding": "chunked"}
+    assert gateway.request("POST", "/predict", b"1e8481\r\n", **over)[0] == 400
+
+
+def test_an_upload_that_breaks_off_is_not_answered(ward):
+    gateway, _ = ward
+    data = encoded(film(), "JPEG")
+    with socket.create_connection(("127.0.0.1", gateway.port), 10) as link:
+        link.sendall(upload_header(len(data) + 1, gateway.token) + data)
+        link.shutdown(socket.SHUT_WR)
+        assert link.recv(12) == b"HTTP/1.1 400"
+
+
+def test_requests_beyond_the_queue_are_turned_away_at_once(ward):
+    gateway, _ = ward
+    with contextlib.ExitStack() as stack:
+        links = []
+        for _ in range(web.THREADS + web.MAX_WAITING + 1):
+            link = socket.create_connection(("127.0.0.1", gateway.port), 10)
+            stack.enter_context(link).sendall(upload_header(1, gateway.token))
+            links.append(link)
+        replied, _, _ = select.select(links, [], [], 8)
+        assert replied[0].recv(12) == b"HTTP/1.1 503"
+    until(lambda: gateway.request("GET", "/health")[0] == 200)
 
 
 def test_the_dicom_size_limit_is_for_each_film(ward):
