@@ -162,7 +162,9 @@ def by_dicom(files: list[Path], state: Path, options: argparse.Namespace) -> Non
         port = gateway.next_port()
         gateway.measure("DICOM, round trip", client, options.films, options.seconds, base)
     archive.shutdown()
-    print(f"The archive got {len(reports)} reports, {len(set(reports))} distinct, for {len(sent)} films.")
+    print(
+        f"The archive got {len(reports)} reports, {len(set(reports))} distinct, for {len(sent)} films."
+    )
 
 
 def main() -> None:

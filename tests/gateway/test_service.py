@@ -23,7 +23,11 @@ from keras_pneumonia.predict import predict
 
 
 def upload_header(length, token):
-    lines = ["POST /predict HTTP/1.1", f"Content-Length: {length}", f"Authorization: Bearer {token}"]
+    lines = [
+        "POST /predict HTTP/1.1",
+        f"Content-Length: {length}",
+        f"Authorization: Bearer {token}",
+    ]
     return "\r\n".join([*lines, "", ""]).encode()
 
 
