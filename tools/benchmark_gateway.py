@@ -162,9 +162,7 @@ def by_dicom(files: list[Path], state: Path, options: argparse.Namespace) -> Non
         port = gateway.next_port()
         gateway.measure("DICOM, round trip", client, options.films, options.seconds, base)
     archive.shutdown()
-    print(
-        f"The archive got {len(reports)} reports, {len(set(reports))} distinct, for {len(sent)} films."
-    )
+    print(f"{len(sent)} films gave {len(reports)} reports, {len(set(reports))} of them distinct.")
 
 
 def main() -> None:

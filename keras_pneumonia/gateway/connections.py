@@ -8,7 +8,7 @@ from keras_pneumonia.console import say
 
 TIMEOUT_SECONDS = 30.0
 _MAX_PDU_BYTES = 2**20
-_PROTOCOL_BYTES = 2**16
+_PROTOCOL_BYTES = 2**17
 """Allowed beyond the file itself and a hundredth of it, for commands and packet headers."""
 
 
@@ -19,11 +19,14 @@ def application_entity(title: str) -> AE:
     return entity
 
 
-def limit(event: evt.Event, max_bytes: int) -> None:
-    """Handle ``EVT_CONN_OPEN``: time out, and drop a peer whose message passes ``max_bytes``."""
+def limit(event: evt.Event, max_bytes: int = 0) -> None:
+    """Handle ``EVT_CONN_OPEN``: time out, and drop a peer whose message is too large.
+
+    ``max_bytes`` is the largest file. A peer may send none until its call has been accepted.
+    """
     transport = event.assoc.dul.socket
     assert transport is not None and transport.socket is not None
-    connection, address = transport.socket, event.address[0]
+    connection, address = transport.socket, event.assoc.remote["address"]
     connection.settimeout(TIMEOUT_SECONDS)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     received = 0
@@ -31,8 +34,11 @@ def limit(event: evt.Event, max_bytes: int) -> None:
     def receive(nr_bytes: int) -> bytearray:
         nonlocal received
         received += nr_bytes
-        if received > max_bytes * 1.01 + _PROTOCOL_BYTES:
-            say(f"Dropped {address}: it sent over {max_bytes:,} bytes; see --max-megabytes")
+        reply = event.assoc.acceptor.primitive
+        allowed = max_bytes if reply is not None and reply.result == 0 else 0
+        if received > allowed * 1.01 + _PROTOCOL_BYTES:
+            most = f"--max-megabytes, {allowed:,} bytes" if allowed else "a DICOM greeting needs"
+            say(f"Dropped {address}: it sent more than {most}.")
             connection.shutdown(socket.SHUT_RDWR)
             raise ConnectionAbortedError
         data = bytearray()

@@ -21,7 +21,7 @@ _BOX_SCORE = Code("box_score", SCHEME, "Score of the box")
 _YES_OR_NO = {True: Code("373066001", "SCT", "Yes"), False: Code("373067005", "SCT", "No")}
 _FINDING = Code("121071", "DCM", "Finding")
 _COMMENT = Code("121106", "DCM", "Comment")
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _IMAGING = Code("363679005", "SCT", "Imaging procedure")
 _NO_UNITS = Code("1", "UCUM", "no units")
 

@@ -62,7 +62,8 @@ def _identity(film: Dataset, answer: Answer, kind: str) -> dict[str, Any]:
 def _report(film: Dataset, answers: Sequence[Answer]) -> highdicom.SOPClass:
     # highdicom rejects what devices write, such as the sex "U", so the patient is copied later.
     evidence = Dataset()
-    evidence.update(dict.fromkeys(_MAY_BE_EMPTY) | {k: film[k].value for k in _UIDS})
+    for keyword in (*_UIDS, *_MAY_BE_EMPTY):
+        setattr(evidence, keyword, film[keyword].value if keyword in _UIDS else None)
     identity = _identity(film, answers[-1], "report")
     return highdicom.sr.ComprehensiveSR(
         [evidence],
@@ -85,7 +86,7 @@ def _capture(film: Dataset, answer: Answer) -> highdicom.SOPClass:
         **_identity(film, answer, "picture"),
     )
     capture.PatientOrientation = film.get("PatientOrientation")  # highdicom insists on a guess
-    capture.Laterality = None
+    capture.Laterality = ""
     capture.ConversionType = "WSD"
     capture.ImageComments = "\r\n".join([RESEARCH_ONLY, *describe(answer)])
     source = Dataset()

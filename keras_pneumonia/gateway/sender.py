@@ -16,7 +16,6 @@ from keras_pneumonia.gateway.spool import Spool
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0
 _IDLE_SECONDS = 0.5
-_MAX_REPLY_BYTES = 2**20
 _ALREADY_STORED = 0x0111
 
 
@@ -30,7 +29,8 @@ class Sender:
             self._entity.add_requested_context(kind, syntaxes)
 
     def run(self, stop: threading.Event) -> None:
-        pause, failed = FIRST_PAUSE, set()
+        pause = FIRST_PAUSE
+        failed: set[str] = set()  # since the last pause
         while not stop.is_set():
             try:
                 key = self._spool.to_send.get(timeout=_IDLE_SECONDS)
@@ -86,7 +86,7 @@ class Sender:
                 self._archive.host,
                 self._archive.port,
                 ae_title=self._archive.title,
-                evt_handlers=[(evt.EVT_CONN_OPEN, connections.limit, [_MAX_REPLY_BYTES])],
+                evt_handlers=[(evt.EVT_CONN_OPEN, connections.limit)],
             )
         if self._association.is_rejected:
             raise InputError(f"it rejects calls from {self._entity.ae_title} to that title")

@@ -169,6 +169,27 @@ def test_headers_as_devices_write_them_still_get_results(tags):
         assert [result[key].value or "" for key in tags] == [sent.get(key) or "" for key in tags]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("label", ["viral", "肺炎"])
+@pytest.mark.parametrize(
+    ("clean", "written"),
+    [
+        (b"70.5", b"70,5"),
+        (b"ISO_IR 100", b"ISO IR 100"),
+        (b"ISO_IR 100", b"UTF-8     "),
+        (b"Quentin", b"Qu\xff\xfe\x1bin"),
+        (b"L\\F", b"0\\0"),
+    ],
+)
+def test_values_that_break_the_standard_still_get_results(clean, written, label):
+    tags = {"PatientWeight": "70.5", "SpecificCharacterSet": "ISO_IR 100"}
+    data = as_bytes(x_ray(**tags, PatientOrientation=["L", "F"]))
+    assert data.count(clean) == 1
+    sent = pydicom.dcmread(io.BytesIO(data.replace(clean, written)), stop_before_pixels=True)
+    files = result_files(sent, [Answer("", "m", "ok", label=label, picture=RED)])
+    assert [one.PatientID for one in read(files)] == 2 * [PATIENT["PatientID"]]
+
+
 def test_the_picture_keeps_its_colours_and_shape_above_the_caption():
     page = read(made_up())[1].pixel_array
     assert page.shape[1] == 640 and (page[:320] == (255, 0, 0)).all()

@@ -1,6 +1,7 @@
 """A running gateway, by HTTP and by DICOM."""
 
 import contextlib
+import io
 import json
 import os
 import select
@@ -13,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import numpy as np
+import pydicom
 import pytest
 from pydicom import uid
 
@@ -123,15 +125,15 @@ def test_the_dicom_size_limit_is_for_each_film(ward):
     gateway, archive = ward
     large, fitting = np.zeros((1100, 2000), np.uint8), np.zeros((990, 2000), np.uint8)
     assert gateway.store(x_ray(20, large)) == [None]
-    assert "sent over 2,000,000 bytes" in gateway.said
+    assert "--max-megabytes, 2,000,000 bytes" in gateway.said
     assert gateway.store(*(x_ray(number, fitting) for number in (21, 22, 23))) == [0, 0, 0]
     gateway.drain()
     assert [len(archive.study(x_ray(number))) for number in (20, 21, 22, 23)] == [0, 1, 1, 1]
 
 
-def test_a_packet_that_claims_gigabytes_is_not_waited_for(ward):
+def test_a_large_packet_from_an_unknown_caller_is_not_waited_for(ward):
     with socket.create_connection(("127.0.0.1", ward[0].dicom_port), 10) as link:
-        link.sendall(b"\x01\x00\xff\xff\xff\xf0")
+        link.sendall(b"\x01\x00\x00\x10\x00\x00")
         assert link.recv(1) == b""
 
 
@@ -149,6 +151,19 @@ def test_a_film_gets_a_report_and_a_picture_in_its_study(ward, number, syntax):
     (score,) = items(report, "Probability of disease")
     assert score.MeasuredValueSequence[0].NumericValue == answer["score"]
     assert items(report, "Finding")[0].ConceptCodeSequence[0].CodeValue == answer["label"]
+
+
+@pytest.mark.parametrize(
+    ("number", "syntax"), [(35, uid.ImplicitVRLittleEndian), (36, uid.ExplicitVRBigEndian)]
+)
+def test_films_from_old_machines_are_answered(ward, number, syntax):
+    gateway, archive = ward
+    sent, file = x_ray(number, PregnancyStatus=4), io.BytesIO()
+    sent.file_meta.TransferSyntaxUID = syntax
+    pydicom.dcmwrite(file, sent)
+    assert gateway.store(pydicom.dcmread(io.BytesIO(file.getvalue()))) == [0]
+    gateway.drain()
+    assert [one.PregnancyStatus for one in archive.study(sent)] == [4, 4]
 
 
 def test_a_damaged_film_is_reported_and_may_be_sent_again_whole(ward):
