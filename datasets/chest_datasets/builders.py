@@ -5,20 +5,22 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tensorflow_datasets as tfds
 
 from chest_datasets import splits
 from chest_datasets.boxes import padded
-from chest_datasets.catalog import SPLITS, Case, Catalog, findings_of
+from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.examples import nothing_readable
 from chest_datasets.hashes import HASH_BYTES
+from chest_datasets.names import SPLITS, findings_of
 from chest_datasets.pixels import RESIZE_RULE
+from chest_datasets.reading import Reading
 from chest_datasets.scan import Scan, Scanner, fingerprint
 from chest_datasets.sources import open_source
 
@@ -26,36 +28,59 @@ from chest_datasets.sources import open_source
 class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: ignore[call-arg]
     """Square 8-bit grey images, split by patient. Class 0 is the healthy one.
 
-    Where an image may have several findings, ``label`` is a multi-hot vector over ``classes``.
-    The config is named after the content, so changed files get a new cache entry.
+    Where an image may have several findings, ``label`` is a vector over ``classes``: 1 for
+    present, 0 for absent and -1 for unknown. The config is named after the content, so changed
+    files get a new cache entry.
+
+    Args:
+        source: What ``open_source`` takes, or its result.
+        image_size: The side of the square, in pixels.
+        healthy: The healthy class, if its name does not say so; False if there is none.
+        seen: The (n, 32) hashes of pictures that a parent model was fitted on. Their patients
+            are never in validation or test.
+        reading: How to read ``source``, if it is not open yet.
     """
 
-    VERSION = tfds.core.Version("1.1.0")
+    VERSION = tfds.core.Version("2.0.0")
     DEFAULT_SOURCE: str | None = None
     DETECTION = False
 
     def __init__(
         self,
         *,
-        source: str | Path | Catalog | None = None,
+        source: str | Path | Sequence[str | Path] | Catalog | None = None,
         image_size: int = 224,
-        healthy: str | None = None,
+        healthy: str | Literal[False] | None = None,
+        seen: np.ndarray | None = None,
+        reading: Reading | None = None,
         **kwargs: Any,
     ) -> None:
         source = source or self.DEFAULT_SOURCE
         if source is None:
             raise InputError(f"{self.name} needs builder_kwargs={{'source': PATH}}")
-        self.catalog = source if isinstance(source, Catalog) else open_source(source)
+        self.catalog = (
+            source if isinstance(source, Catalog) else open_source(source, reading or Reading())
+        )
         if self.DETECTION:
             self.catalog = self.catalog.for_detection()
-        labels, self._most_boxes = self.catalog.labels, self.catalog.most_boxes
+        labels = self.catalog.labels
+        # A picture that is in several sources may get the boxes of each.
+        self._most_boxes = sum(part.most_boxes for part in self.catalog.parts or [self.catalog])
         if len(labels) < 2 and not self.catalog.findings:
             raise InputError(f"{self.catalog.source}: has only the class {labels[0]!r}; needs two")
-        first = self.catalog.healthy_label(healthy)
-        self.classes = [first, *(label for label in labels if label != first)]
-        self.image_size = image_size
+        if healthy is False and self.catalog.findings:
+            raise InputError(
+                f"{self.catalog.source}: has findings, and an image with none is healthy; "
+                "--no-healthy is for data with one class an image"
+            )
+        first = "" if healthy is False else self.catalog.healthy_label(healthy)
+        self.classes = sorted({first, *labels} - {""}, key=lambda name: (name != first, name))
+        self.image_size, self._seen = image_size, seen
         self.fingerprint = fingerprint(self.catalog)
-        content = hashlib.sha256(f"{self.fingerprint}{first}".encode()).hexdigest()[:24]
+        identity = f"{self.fingerprint}{first}".encode()
+        if seen is not None:
+            identity += b"seen" + np.unique(seen, axis=0).tobytes()
+        content = hashlib.sha256(identity).hexdigest()[:24]
         kwargs["config"] = tfds.core.BuilderConfig(name=f"{image_size}px_{content}")
         super().__init__(**kwargs)
 
@@ -95,10 +120,10 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
             spool.flush()
             shape = (len(scans), *self.info.features["image"].shape)
             pixels = np.memmap(spool, np.uint8, "r", shape=shape)
-        assignment = splits.assign(scans, self.catalog)
+        assignment = splits.assign(scans, self.catalog, self._seen)
         self.info.metadata.update(
             classes=self.classes,
-            left_out=assignment.left_out,
+            left_out=assignment.left_out | scanner.left_out,
             unreadable=sorted([c.file, c.split, cause] for c, cause in scanner.unreadable.items()),
             without_patient_id=sum(not scan.case.patient for scan in scans),
         )
@@ -113,7 +138,7 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
     ) -> Iterator[tuple[str, dict[str, Any]]]:
         for i, scan in enumerate(scans):
             if assignment.splits[i] == split:
-                case = scan.case
+                case = assignment.cases[i]
                 example = {
                     "image": np.asarray(pixels[i]),
                     **self._targets(case),
@@ -131,7 +156,9 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
     def _targets(self, case: Case) -> dict[str, Any]:
         if not self.catalog.findings:
             return {"label": self.classes.index(case.label)}
-        targets = {"label": np.isin(self.classes, findings_of(case.label)).astype(np.float32)}
+        label = np.isin(self.classes, findings_of(case.label)).astype(np.float32)
+        label[np.isin(self.classes, case.unknown)] = -1
+        targets = {"label": label}
         if self._most_boxes:
             targets["boxes"], names = padded(case.boxes, self._most_boxes)
             targets["box_label"] = np.array([self.classes.index(n) if n else 0 for n in names])
@@ -155,6 +182,14 @@ class NihBoxes(ChestBuilder):
 
     DEFAULT_SOURCE = "nih"
     DETECTION = True
+
+
+class Rsna(ChestBuilder):
+    """The RSNA pneumonia challenge: lung opacities with their boxes, and other abnormalities."""
+
+
+class ChestMerged(ChestBuilder):
+    """Several sources, each a site, with their patients and pictures linked."""
 
 
 class ChestBoxes(ChestBuilder):
@@ -181,6 +216,8 @@ BY_LAYOUT: dict[str, type[ChestBuilder]] = {
     "kermany": Kermany,
     "nih": Nih,
     "nih_boxes": NihBoxes,
+    "rsna": Rsna,
+    "merged": ChestMerged,
     "boxes": ChestBoxes,
     "folders": ChestFolders,
     "table": ChestTable,

@@ -14,7 +14,7 @@ from pydicom import pixels as dicom_pixels
 from pydicom import uid
 from pydicom.encaps import get_frame
 
-from chest_datasets.errors import UnreadableImage
+from chest_datasets.errors import NotAnImage, UnreadableImage
 from chest_datasets.pixels import Frame, Header, check_dimensions, stretch, to_8_bits
 
 MAX_INFLATED_BYTES = 2**28
@@ -29,7 +29,7 @@ def read_dicom(data: bytes) -> Iterator[Frame]:
     _check_deflated_size(data)
     dataset = pydicom.dcmread(io.BytesIO(data))
     if "PixelData" not in dataset and "FloatPixelData" not in dataset:
-        raise UnreadableImage("a DICOM file with no pixels")
+        raise NotAnImage("a DICOM file with no pixels")
     count = int(dataset.get("NumberOfFrames") or 1)
     check_dimensions(dataset.Columns, dataset.Rows, count)
     header = _header(dataset)
@@ -124,4 +124,6 @@ def _header(dataset: pydicom.Dataset) -> Header:
         view=text("ViewPosition"),
         modality=text("Modality").upper(),
         body_part=text("BodyPartExamined").upper(),
+        study_uid=text("StudyInstanceUID"),
+        instance_uid=text("SOPInstanceUID"),
     )

@@ -1,6 +1,6 @@
 """Labelled images held in memory, as parallel arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from chest_datasets import splits
 from chest_datasets.boxes import padded
 from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
+from chest_datasets.names import joined
 from chest_datasets.scan import Scan, Scanner
 
 
@@ -29,12 +30,18 @@ class Examples:
     """(count, most boxes, 4): left, top, right and bottom, as shares of the frame."""
     box_label: np.ndarray
     """(count, most boxes) class names. Empty ones are padding."""
+    unknown: np.ndarray = field(default_factory=lambda: np.array([], str))
+    """The findings that each image may or may not have, joined by ``|``. By default, none."""
+
+    def __post_init__(self) -> None:
+        if not self.unknown.size:
+            object.__setattr__(self, "unknown", np.full(np.shape(self.label), ""))
 
     def __len__(self) -> int:
         return len(self.label)
 
     def __getitem__(self, which: np.ndarray | slice) -> "Examples":
-        return Examples(**{field.name: getattr(self, field.name)[which] for field in fields(self)})
+        return Examples(**{f.name: getattr(self, f.name)[which] for f in fields(self)})
 
 
 def read_examples(
@@ -56,6 +63,7 @@ def read_examples(
         patient=splits.same_person(scans, splits.same_picture(scans)),
         hash=np.stack([scan.hash for scan in scans]),
         file=np.array([scan.name for scan in scans]),
+        unknown=np.array([joined(scan.case.unknown) for scan in scans]),
         age=np.array([scan.case.age for scan in scans], np.float32),
         **{
             column: np.array([getattr(scan.case, column) for scan in scans])
@@ -66,5 +74,7 @@ def read_examples(
 
 
 def nothing_readable(catalog: Catalog, scanner: Scanner) -> InputError:
+    if not scanner.unreadable:
+        return InputError(f"{catalog.source}: holds no pictures")
     case, cause = next(iter(scanner.unreadable.items()))
     return InputError(f"{catalog.source}: no image is readable; {case.file}: {cause}")

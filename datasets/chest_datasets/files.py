@@ -2,9 +2,11 @@
 
 import itertools
 import os
+import re
+import stat
 import zipfile
 import zlib
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
@@ -23,6 +25,14 @@ _OTHER_SUFFIXES = {
     *(".xls", ".xlsx", ".doc", ".docx", ".zip", ".tar", ".gz", ".py", ".ipynb", ".yaml", ".yml"),
 }
 
+_OUR_PICTURE = re.compile(r"\.(heatmap[^/]*|boxes)\.png$", re.IGNORECASE)
+_MASK_WORD = r"(?:masks?|seg|segs|segmentations?)"
+_MASK_FOLDER = re.compile(
+    rf"(?<![a-z])(?<!no.)(?<!with.)(?<!without.)(?:lungs?|manual|left|right)?{_MASK_WORD}$"
+    r"|^masks?[\W_]|^segmentation(class|object)$"
+)
+_MASK_FILE = re.compile(rf"(?:^|[\W_\d])(?:lungs?)?{_MASK_WORD}(?:[-_ ]?\d+)?(?:\.\w+)?$|^mask[-_]")
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -32,36 +42,84 @@ def is_junk(part: str) -> bool:
 
 
 def may_be_image(name: str) -> bool:
-    return os.path.splitext(name)[1].casefold() not in _OTHER_SUFFIXES
+    return name[name.rfind(".") :].casefold() not in _OTHER_SUFFIXES
 
 
-def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every file below a folder, in name order, without system files. Follows links."""
-    here = folder.resolve()
+def stem_of(name: str) -> str:
+    """A file's name without its folders, or anything after its first dot."""
+    return name.rpartition("/")[2].partition(".")[0]
+
+
+def is_our_picture(name: str) -> bool:
+    """Whether a file is named as a heat map or a box overlay that ``predict`` wrote.
+
+    >>> is_our_picture("out/a-1f2e3d4c.heatmap.png"), is_our_picture("a.png")
+    (True, False)
+    """
+    return bool(_OUR_PICTURE.search(name))
+
+
+def is_mask(name: str) -> bool:
+    """Whether a relative path is named as a segmentation mask.
+
+    >>> is_mask("covid/lung masks/1.png"), is_mask("a_mask.png"), is_mask("maskell/1.png")
+    (True, True, False)
+    """
+    name = name.casefold()
+    if "mask" not in name and "seg" not in name:
+        return False
+    *folders, file = name.split("/")
+    return bool(_MASK_FILE.search(file)) or any(map(_MASK_FOLDER.search, folders))
+
+
+def walk(folder: Path, prefix: str = "", ancestors: tuple[str, ...] = ()) -> Iterator[str]:
+    """The path of every file below a folder, in name order, without system files. Follows links.
+
+    A subfolder that cannot be listed is given with a slash at its end.
+    """
+    here = os.path.realpath(folder)
     if here in ancestors:
         return
-    for path in sorted(folder.iterdir()):
-        if is_junk(path.name):
-            continue
-        if path.is_dir():
-            yield from walk(path, (*ancestors, here))
+    try:
+        with os.scandir(folder) as entries:
+            listed = sorted((e.name, _is_folder(e)) for e in entries if not is_junk(e.name))
+    except OSError as error:
+        if not prefix:
+            raise InputError(f"{folder}: {error.strerror}") from error
+        yield prefix
+        return
+    for name, is_folder in listed:
+        if is_folder:
+            yield from walk(folder / name, f"{prefix}{name}/", (*ancestors, here))
         else:
-            yield path
+            yield prefix + name
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 
 def image_files(paths: Iterable[str | Path]) -> Iterator[Path]:
-    """Files as given, and the images below each folder. An empty folder is refused at once."""
+    """Files as given, and the images below each folder. An empty folder is refused at once.
+
+    Masks and our own pictures are passed over. A subfolder that cannot be listed is given as if
+    it were a file, and ``read_file`` then says why.
+    """
     groups: list[Iterable[Path]] = []
     for path in map(Path, paths):
         if not os.path.isdir(path):
             groups.append([path])
             continue
-        files = (file for file in walk(path) if may_be_image(file.name))
+        files = map(path.joinpath, filter(_is_film, walk(path)))
         first = next(files, None)
         if first is None:
             raise InputError(f"{path}: this folder holds no images")
         groups.append(itertools.chain([first], files))
     return itertools.chain.from_iterable(groups)
+
+
+def _is_film(name: str) -> bool:
+    return may_be_image(name) and not is_our_picture(name) and not is_mask(name)
 
 
 def _check_size(size: int) -> None:
@@ -71,19 +129,36 @@ def _check_size(size: int) -> None:
 
 def read_file(path: Path) -> bytes:
     try:
-        _check_size(path.stat().st_size)
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            os.listdir(path)  # raises the reason why it could not be searched
+        if not stat.S_ISREG(status.st_mode):
+            raise UnreadableImage("not an ordinary file, but a pipe, a device or a folder")
+        _check_size(status.st_size)
         return path.read_bytes()
     except OSError as error:
         raise UnreadableImage(error.strerror or str(error)) from error
 
 
-class Folder:
+class _Listing:
+    names: list[str]
+
+    @cached_property
+    def documents(self) -> list[str]:
+        """The files that are not images."""
+        return list(itertools.filterfalse(may_be_image, self.names))
+
+
+class Folder(_Listing):
     def __init__(self, path: Path) -> None:
         self.path = path
 
     @cached_property
-    def names(self) -> list[str]:
-        return [file.relative_to(self.path).as_posix() for file in walk(self.path)]
+    def names(self) -> list[str]:  # type: ignore[override]
+        names = list(walk(self.path))
+        if closed := next((name for name in names if name.endswith("/")), None):
+            raise InputError(f"{self.path / closed}: this folder cannot be read; check its rights")
+        return names
 
     def subfolders(self, folder: str) -> list[str]:
         return [path.name for path in (self.path / folder).iterdir() if path.is_dir()]
@@ -100,7 +175,7 @@ class Folder:
         return repr(status and (status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
 
 
-class Archive:
+class Archive(_Listing):
     """A zip file, read in place: nothing is unpacked to disk."""
 
     def __init__(self, path: Path) -> None:
@@ -144,6 +219,26 @@ Tree = Folder | Archive
 
 def open_tree(path: Path) -> Tree:
     return Folder(path) if path.is_dir() else Archive(path)
+
+
+def films(tree: Tree) -> tuple[list[str], Counter[str]]:
+    """The files that may be films, and how many other pictures there are, by kind."""
+    names, others = [], Counter[str]()
+    for name in filter(may_be_image, tree.names):
+        if is_our_picture(name):
+            others["are heat maps or overlays"] += 1
+        elif is_mask(name):
+            others["are masks"] += 1
+        else:
+            names.append(name)
+    return names, others
+
+
+def last_named(tree: Tree, pattern: str) -> str | None:
+    """The table or list whose name fits a pattern. Of two releases, the later sorts last."""
+    fits = re.compile(f"(?i)(.*/)?{pattern}").fullmatch
+    found = [name for name in tree.documents if fits(name)]
+    return max(found, key=lambda name: name.rpartition("/")[2].casefold(), default=None)
 
 
 def usable_cores() -> int:

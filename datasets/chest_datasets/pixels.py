@@ -22,6 +22,10 @@ class Header:
     view: str = ""
     modality: str = ""
     body_part: str = ""
+    study_uid: str = ""
+    instance_uid: str = ""
+    for_processing: bool = False
+    """Raw detector data, which is not meant to be looked at."""
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,16 @@ import numpy as np
 
 from chest_datasets.boxes import in_shares
 from chest_datasets.catalog import Case, Catalog
-from chest_datasets.errors import UnreadableImage
-from chest_datasets.files import Archive, Folder, map_in_order
+from chest_datasets.errors import NotAnImage, UnreadableImage
+from chest_datasets.files import map_in_order
 from chest_datasets.hashes import picture_hash
 from chest_datasets.images import read_frames
+from chest_datasets.names import is_placeholder, patient_in_path, tidy
 from chest_datasets.pixels import Frame, Header, resize
+from chest_datasets.tables import plain_number
 
 _MOST_FILES_HASHED = 20_000
 """Beyond this, reading every file would take minutes of each run."""
-_PLACEHOLDER_IDS = {"anonymous", "anonymized", "anonymised", "anon", "unknown", "none"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Scan:
     """Equal for identical pixels."""
     hash: np.ndarray
     """Close for the same picture."""
+    ids: tuple[str, ...] = ()
+    """Every key to its patient: from the table or folder, the DICOM header and the file's name."""
 
     @property
     def name(self) -> str:
@@ -48,6 +51,12 @@ class Scanner:
         self._cases = catalog.cases if cases is None else cases
         self._size = size
         self.unreadable: dict[Case, str] = {}
+        self.skipped: list[Case] = []
+        """DICOM objects that are not pictures."""
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        return {"are DICOM objects without pixels": len(self.skipped)} if self.skipped else {}
 
     def __iter__(self) -> Iterator[tuple[Scan, np.ndarray]]:
         for frames in map_in_order(self._read, self._cases):
@@ -60,6 +69,9 @@ class Scanner:
                 (_describe(case, frame, len(data)), resize(frame.pixels, self._size))
                 for frame in read_frames(data)
             ]
+        except NotAnImage:
+            self.skipped.append(case)
+            return []
         except UnreadableImage as error:
             self.unreadable[case] = str(error)
             return []
@@ -67,20 +79,23 @@ class Scanner:
 
 def _describe(case: Case, frame: Frame, file_bytes: int) -> Scan:
     header = frame.header
-    header_id = "" if header.patient.casefold() in _PLACEHOLDER_IDS else header.patient
+    header_id = "" if is_placeholder(header.patient) else header.patient
+    named = patient_in_path(case.file)
+    keys = (case.patient, plain_number(tidy(header_id)), named, *case.ids)
+    ids = tuple(dict.fromkeys(filter(None, keys)))
+    ids += (f"study {header.study_uid}",) * bool(header.study_uid)
     height, width = frame.pixels.shape
     case = dataclasses.replace(
         case,
-        patient=case.patient or header_id,
+        patient=case.patient or header_id or named,
         age=header.age if case.age is None else case.age,
         sex=case.sex or header.sex.casefold(),
         view=case.view or header.view.casefold(),
         boxes=tuple(in_shares(box, case.file, frame) for box in case.boxes),
     )
     digest = hashlib.sha256(np.ascontiguousarray(frame.pixels).data).digest()
-    return Scan(
-        case, frame.number, header, width, height, file_bytes, digest, picture_hash(frame.pixels)
-    )
+    picture = picture_hash(frame.pixels)
+    return Scan(case, frame.number, header, width, height, file_bytes, digest, picture, ids)
 
 
 def fingerprint(catalog: Catalog) -> str:
@@ -89,12 +104,15 @@ def fingerprint(catalog: Catalog) -> str:
 
     def of_case(case: Case) -> bytes:
         try:
-            if len(catalog.cases) > _MOST_FILES_HASHED and isinstance(files, Archive | Folder):
+            if len(catalog.cases) > _MOST_FILES_HASHED:
                 data = files.stamp(case.file)
             else:
                 data = files.read(case.file)
         except UnreadableImage:
             data = b""
-        return hashlib.sha256(ascii(case).encode() + data).digest()
+        later = ascii((case.unknown, case.ids, case.part)) * any(
+            (case.unknown, case.ids, case.part)
+        )
+        return hashlib.sha256(f"{case!a}{later}".encode() + data).digest()
 
     return hashlib.sha256(b"".join(sorted(map_in_order(of_case, catalog.cases)))).hexdigest()

@@ -10,8 +10,8 @@ import unicodedata
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from chest_datasets.catalog import tidy
 from chest_datasets.errors import InputError
+from chest_datasets.names import tidy
 
 _SEPARATORS = ",;\t|"
 _LINES_BEFORE_HEADER = 20

@@ -68,8 +68,8 @@ def test_one_class_is_refused(tmp_path):
 
 def test_the_real_kermany_set(real_data, tmp_path):
     splits, info = load("kermany", real_data / "kermany_224.zip", tmp_path)
-    assert len(splits["test"]) == 311
-    assert len(by_file(splits)) + sum(info.metadata["left_out"].values()) == 5543
+    assert len(splits["test"]) == 624
+    assert len(by_file(splits)) + sum(info.metadata["left_out"].values()) == 5856
     patients = [{example["patient"] for example in part} for part in splits.values()]
     assert sum(map(len, patients)) == len(set.union(*patients))
     assert {example["label"] for example in splits["validation"]} == {0, 1, 2}

@@ -182,7 +182,7 @@ def test_unusable_sources(tmp_path):
 
 def test_the_healthy_class_is_never_guessed(tmp_path):
     catalog = open_source(archive(tmp_path / "a.zip", ["covid/1.png", "other/2.png"]))
-    with pytest.raises(InputError, match="--healthy with one of: covid, other"):
+    with pytest.raises(InputError, match="--healthy CLASS with one of: covid, other.*--no-healthy"):
         catalog.healthy_label()
     assert catalog.healthy_label("Other") == "other"
 

@@ -13,21 +13,13 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import ElementTree
 
 from chest_datasets.boxes import size_of
-from chest_datasets.catalog import (
-    NO_FINDING,
-    SPLIT_SPELLINGS,
-    Box,
-    Case,
-    Catalog,
-    label_of,
-    sounds_healthy,
-    tidy,
-)
+from chest_datasets.catalog import Box, Case, Catalog
 from chest_datasets.errors import InputError, located
 from chest_datasets.files import Tree, may_be_image
 from chest_datasets.json_files import parse_json
 from chest_datasets.layouts import nih
 from chest_datasets.layouts.listed import findings_catalog, locator
+from chest_datasets.names import NO_FINDING, SPLIT_SPELLINGS, label_of, sounds_healthy, tidy
 from chest_datasets.tables import class_name, number, plain_number
 
 SUFFIXES = (".xml", ".json")

@@ -20,6 +20,9 @@ class _DrawnFiles:
     def read(self, name: str) -> bytes:
         return cv2.imencode(".bmp", _draw(name).pixels)[1].tobytes()
 
+    def stamp(self, name: str) -> bytes:
+        return b""
+
 
 def read() -> Catalog:
     cases = [
@@ -36,7 +39,9 @@ def read() -> Catalog:
     ]
     description = "synthetic chest phantoms with planted findings"
     catalog = Catalog("demo", "demo", description, _DrawnFiles(), cases, synthetic=True)
-    return dataclasses.replace(catalog, any_disease="pneumonia", with_boxes=lambda: _boxed(catalog))
+    return dataclasses.replace(
+        catalog, any_disease="pneumonia", with_boxes=lambda _: _boxed(catalog)
+    )
 
 
 def _boxed(catalog: Catalog) -> Catalog:

@@ -3,9 +3,10 @@
 import posixpath
 from pathlib import PurePosixPath
 
-from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
+from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.files import Tree, is_junk, may_be_image
+from chest_datasets.names import SPLIT_SPELLINGS, tidy
 
 _NOT_A_PATIENT = ("images", "image", "imgs", "img")
 

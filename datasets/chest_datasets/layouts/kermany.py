@@ -8,28 +8,23 @@ Its traps:
 - Normal images are larger and sharper than the others, which a model can learn instead of disease.
 """
 
-import re
 from pathlib import PurePosixPath
 
-from chest_datasets.catalog import SPLIT_SPELLINGS, Case, Catalog, tidy
+from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
-from chest_datasets.files import Tree, may_be_image
+from chest_datasets.files import Tree, films
+from chest_datasets.names import KERMANY_PATIENTS, SPLIT_SPELLINGS, tidy
 
 CREDIT = (
     "Kermany, Zhang and Goldbaum (2018), Labeled Optical Coherence Tomography (OCT) and "
     "Chest X-Ray Images for Classification, Mendeley Data rscbjbr9sj; CC BY 4.0"
 )
-_PATIENT_PATTERNS = {
-    "normal": re.compile(r"(normal2-)?im-\d+(?=-)|normal-\d+(?=-\d)"),
-    "bacterial": re.compile(r"person\d+_bacteria|bacteria-\d+(?=-\d)"),
-    "viral": re.compile(r"person\d+_virus|virus-\d+(?=-\d)"),
-}
 
 
 def _case(name: str) -> Case | None:
     *folders, file = map(tidy, PurePosixPath(name).parts)
     split = SPLIT_SPELLINGS.get(folders[-2], "") if len(folders) > 1 else ""
-    for label, pattern in _PATIENT_PATTERNS.items():
+    for label, pattern in KERMANY_PATIENTS.items():
         patient = pattern.match(file)
         if patient and folders[-1:] == ["normal" if label == "normal" else "pneumonia"]:
             return Case(name, label, patient[0], "train" if split == "validation" else split)
@@ -37,7 +32,7 @@ def _case(name: str) -> Case | None:
 
 
 def recognise(tree: Tree) -> Catalog | None:
-    names = [name for name in tree.names if may_be_image(name)]
+    names, left_out = films(tree)
     names = [name for name in names if "chest_xray/" in name.casefold()] or names
     parsed = {name: _case(name) for name in names}
     strangers = [name for name, case in parsed.items() if case is None]
@@ -54,5 +49,12 @@ def recognise(tree: Tree) -> Catalog | None:
     description = "the Kermany paediatric pneumonia set"
     cases = list(once.values())
     return Catalog(
-        str(tree.path), "kermany", description, tree, cases, CREDIT, any_disease="pneumonia"
+        str(tree.path),
+        "kermany",
+        description,
+        tree,
+        cases,
+        CREDIT,
+        any_disease="pneumonia",
+        left_out=dict(left_out),
     )

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from chest_datasets.catalog import Case, Catalog, findings_of, label_of, sounds_healthy
+from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.files import Tree, may_be_image
+from chest_datasets.names import findings_of, label_of, sounds_healthy
 
 
 def locator(tree: Tree) -> Callable[..., str]:

@@ -10,14 +10,14 @@ Its traps:
 """
 
 import dataclasses
-import posixpath
 import re
 from collections import defaultdict
 from hashlib import sha256
 
-from chest_datasets.catalog import NO_FINDING, Box, Case, Catalog, findings_of, label_of, tidy
+from chest_datasets.catalog import Box, Case, Catalog
 from chest_datasets.errors import InputError, located
-from chest_datasets.files import Tree, may_be_image
+from chest_datasets.files import Tree, films, last_named, stem_of
+from chest_datasets.names import NO_FINDING, findings_of, label_of, tidy
 from chest_datasets.tables import number, read_rows
 
 CREDIT = "ChestX-ray14, NIH Clinical Center; Wang et al., CVPR 2017"
@@ -44,19 +44,9 @@ _BOX_COLUMNS = {"imageindex": (), "findinglabel": (), "x": ("bboxx",), "y": (), 
 _MOST_UNBOXED = 5000
 
 
-def _stem(name: str) -> str:
-    return name.rpartition("/")[2].partition(".")[0]
-
-
 def patient_in_name(name: str) -> str:
-    image = _IMAGE.fullmatch(_stem(name))
+    image = _IMAGE.fullmatch(stem_of(name))
     return str(int(image[1])) if image else ""
-
-
-def _named(tree: Tree, pattern: str) -> str | None:
-    """Of two releases of a table, the later sorts last."""
-    found = list(filter(re.compile(f"(?i)(.*/)?{pattern}").fullmatch, tree.names))
-    return max(found, key=lambda name: posixpath.basename(name).casefold(), default=None)
 
 
 def _finding(text: str) -> str:
@@ -67,10 +57,11 @@ def _finding(text: str) -> str:
 
 
 def recognise(tree: Tree) -> Catalog | None:
-    table = _named(tree, r"data_entry_2017[^/]*\.csv")
+    table = last_named(tree, r"data_entry_2017[^/]*\.csv")
     if table is None:
         return None
-    files = {_stem(name): name for name in tree.names if may_be_image(name)}
+    names, left_out = films(tree)
+    files = {stem_of(name): name for name in names}
     files = {stem: name for stem, name in files.items() if _IMAGE.fullmatch(stem)}
     if not files:
         raise InputError(f"{tree.path}: has NIH's table but no image; unpack images_001.tar.gz")
@@ -78,7 +69,7 @@ def recognise(tree: Tree) -> Catalog | None:
     rows = read_rows(tree.read(table), where, _LABEL_COLUMNS, ("imageindex", "findinglabels"))
     cases = []
     for line, row in rows:
-        if (stem := _stem(row["imageindex"])) in files:
+        if (stem := stem_of(row["imageindex"])) in files:
             with located(f"{where}, line {line}"):
                 if splits and stem not in splits:
                     raise InputError(f"{stem} is in neither official list")
@@ -93,13 +84,19 @@ def recognise(tree: Tree) -> Catalog | None:
         cases,
         CREDIT,
         findings=FINDINGS,
-        left_out={"are not in the label table": len(files) - len({case.file for case in cases})},
+        left_out={"are not in the label table": len(files) - len({case.file for case in cases})}
+        | left_out,
+        notes=(f"Table: {table}.",),
+        also_rules_out=("Lung Opacity",),
     )
-    return dataclasses.replace(catalog, with_boxes=lambda: _boxed(tree, catalog))
+    return dataclasses.replace(catalog, with_boxes=lambda merged: _boxed(tree, catalog, merged))
 
 
 def _official_splits(tree: Tree) -> dict[str, str]:
-    lists = {"train": _named(tree, r"train_val_list\.txt"), "test": _named(tree, r"test_list\.txt")}
+    lists = {
+        "train": last_named(tree, r"train_val_list\.txt"),
+        "test": last_named(tree, r"test_list\.txt"),
+    }
     return {
         stem.decode(): split
         for split, name in lists.items()
@@ -123,7 +120,7 @@ def _case(file: str, row: dict[str, str], split: str) -> Case:
 
 def _read_boxes(tree: Tree) -> dict[str, list[Box]]:
     boxes: dict[str, list[Box]] = defaultdict(list)
-    if table := _named(tree, r"bbox_list_2017[^/]*\.csv"):
+    if table := last_named(tree, r"bbox_list_2017[^/]*\.csv"):
         where = str(tree.path / table)
         for line, row in read_rows(tree.read(table), where, _BOX_COLUMNS, _BOX_COLUMNS):
             with located(f"{where}, line {line}"):
@@ -131,27 +128,28 @@ def _read_boxes(tree: Tree) -> dict[str, list[Box]]:
                 box = Box(_finding(row["findinglabel"]), (x, y, x + w, y + h), (1024, 1024))
                 if box.label not in BOXED or not patient_in_name(row["imageindex"]):
                     raise InputError(f"NIH has no {box.label} box on {row['imageindex']!r}")
-            boxes[_stem(row["imageindex"])].append(box)
+            boxes[stem_of(row["imageindex"])].append(box)
     return boxes
 
 
-def _boxed(tree: Tree, catalog: Catalog) -> Catalog:
-    boxes = _read_boxes(tree)
+def _boxed(tree: Tree, catalog: Catalog, merged: bool) -> Catalog:
+    """Alone, only the findings that have boxes. Among other sources, all of them."""
+    boxes, wanted = _read_boxes(tree), FINDINGS if merged else BOXED
     boxed: list[Case] = []
     unboxed: list[Case] = []
     for case in catalog.cases:
-        own = tuple(boxes[_stem(case.file)])
-        findings = {*findings_of(case.label), *(box.label for box in own)} & set(BOXED)
+        own = tuple(boxes[stem_of(case.file)])
+        findings = {*findings_of(case.label), *(box.label for box in own)} & set(wanted)
         if findings or case.label == NO_FINDING:
             case = dataclasses.replace(case, label=label_of(findings), split="", boxes=own)
             (boxed if own else unboxed).append(case)
-    unboxed.sort(key=lambda case: sha256(_stem(case.file).encode()).digest())
+    unboxed.sort(key=lambda case: sha256(stem_of(case.file).encode()).digest())
     return dataclasses.replace(
         catalog,
         layout="nih_boxes",
         description=f"{catalog.description}, {len(boxed):,} of them with boxes",
         cases=boxed + unboxed[:_MOST_UNBOXED],
-        findings=BOXED,
+        findings=wanted,
         held_out=(0.1, 0.2),
         left_out=catalog.left_out
         | {

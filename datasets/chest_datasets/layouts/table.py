@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable
 
 from chest_datasets.boxes import size_of
-from chest_datasets.catalog import SPLIT_SPELLINGS, Box, Case, Catalog, findings_of, label_of, tidy
+from chest_datasets.catalog import Box, Case, Catalog
 from chest_datasets.errors import InputError, located
 from chest_datasets.files import Tree
 from chest_datasets.layouts.listed import findings_catalog, locator
+from chest_datasets.names import SPLIT_SPELLINGS, findings_of, label_of, tidy
 from chest_datasets.tables import NoHeader, class_name, is_unknown, number, plain_number, read_rows
 
 SUFFIXES = (".csv", ".tsv")
