@@ -3,19 +3,23 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, Unpack
 
-from chest_datasets.catalog import tidy
-from chest_datasets.errors import InputError
 from keras_pneumonia import cli
-from keras_pneumonia.config import Config, recipe_changes
-from keras_pneumonia.console import say
-from keras_pneumonia.runs import DEFAULT_RUN_DIR, Outcome
+from keras_pneumonia.cli.checks import check_choice, check_seed, check_shares
+from keras_pneumonia.cli.options import READING, RECIPE, comma_list
+from keras_pneumonia.cli.results import show_outcome
+from keras_pneumonia.recipes.request import Config, RecipeRequest
+from keras_pneumonia.store.runs import DEFAULT_RUN_DIR
+from keras_pneumonia.workflows.outcome import Outcome
+from keras_pneumonia.workflows.sources import Data, ReadingOptions, Sources
+from keras_pneumonia.workflows.starting_point import starting_point
 
 STRATEGIES = ("auto", "mirrored", "multi-worker", "tpu")
 
 
 def train(
-    data: str | Path = "kermany",
+    data: Sources = "kermany",
     model: str | None = None,
     out: str | Path | None = None,
     *,
@@ -32,88 +36,121 @@ def train(
     balance: str | None = None,
     seed: int = 0,
     healthy: str | None = None,
+    no_healthy: bool = False,
     refuse: str | Path | None = None,
     sensitivity: float | None = None,
     prevalence: float | None = None,
     strategy: str = "auto",
     resume: bool = False,
     test: bool = True,
+    quick: bool = False,
+    callbacks: Sequence[Any] = (),
     data_dir: str | Path | None = None,
     run_dir: str | Path = DEFAULT_RUN_DIR,
+    **reading: Unpack[ReadingOptions],
 ) -> Outcome:
-    """Write the next version folder in ``out``. The arguments are the command's options."""
-    from chest_datasets.sources import open_source
-    from keras_pneumonia.exporting.versions import destination
-    from keras_pneumonia.runtime.folder import is_model_folder, open_folder
+    """Train a model, and write it as the next version folder in ``out``.
 
-    cli.check_shares(sensitivity=sensitivity, prevalence=prevalence)
-    cli.check_seed(seed)
-    cli.check_choice("strategy", strategy, STRATEGIES)
-    if weights and is_model_folder(Path(weights).expanduser()):
-        start_from, weights = start_from or weights, None
-    changes, source = recipe_changes(
+    Args:
+        data: A source, or a list of sources to merge.
+        model: A name in the registry, or a ``.py`` file with your own architecture.
+        out: The parent of the version folders. By default ``saved_models/NAME``.
+        recipe: ``default``, or ``paper`` for the recipe that the model's paper gives.
+        config: Changes to the recipe: a JSON file or a dictionary. Other arguments win over it.
+        task: ``binary``, ``multiclass`` or ``multilabel``. By default, as the data is labelled.
+        epochs: How many times to go through the training images.
+        image_size: The side of the square that the network sees, in pixels.
+        members: Train an ensemble of this many networks.
+        weights: Pretrained weights: a Hugging Face repository, a folder, or ``none``.
+        frozen: Keep the pretrained weights, and train only the head.
+        start_from: A model folder to fine-tune, or a shipped model's name.
+        preprocess: Steps such as ``equalise``, which become layers of the model.
+        balance: ``weights``, ``adasyn`` or ``none``.
+        seed: On one machine's CPU, the same seed gives the same weights.
+        healthy: The healthy class, if its name does not say so.
+        no_healthy: No class is healthy, so the answer is the likeliest class.
+        refuse: A folder of images that the model must learn to refuse.
+        sensitivity: Set the threshold to catch this share of disease.
+        prevalence: Report predictive values at this share of disease.
+        strategy: ``auto``, ``mirrored``, ``multi-worker`` or ``tpu``.
+        resume: Continue an unfinished run that has the same data, recipe and seed.
+        test: With ``False``, no model sees the test split, and the report is on validation data.
+        quick: For experiments: report on validation data, and write no model folder.
+        callbacks: Keras callbacks. Their logs hold the validation figures too.
+        data_dir: Where prepared data is kept. By default, the cache.
+        run_dir: Where checkpoints, logs and the files that show patients go.
+        **reading: ``column``, ``where``, ``label`` and ``allow_missing``.
+
+    Example::
+
+        outcome = train("demo", epochs=2, quick=True)
+        outcome.metrics["auc"]
+    """
+    check_shares(sensitivity=sensitivity, prevalence=prevalence)
+    check_seed(seed)
+    check_choice("strategy", strategy, STRATEGIES)
+    parent, model, weights = starting_point(start_from, model, weights)
+    request = RecipeRequest.of(
+        model,
+        recipe,
         config,
         task=task,
+        no_healthy=no_healthy,
         epochs=epochs,
         image_size=image_size,
         members=members,
-        weights=weights and str(weights),
+        weights=weights,
         frozen=frozen,
         preprocess=preprocess,
         balance=balance,
+        min_epoch_steps=1 if quick else None,
     )
-    folder = open_folder(start_from) if start_from else None
-    catalog = open_source(data)
-    say(f"Found {catalog.description}: {len(catalog.cases):,} files.")
+    catalog = Data.of(data, **reading).open(request.healthy(healthy))
 
     # TensorFlow loads only now, so that a mistake above is reported at once.
-    from keras_pneumonia.job import Job, default_model, recipe_on
-    from keras_pneumonia.models.registry import overlaid
-    from keras_pneumonia.origin import Origin
-    from keras_pneumonia.training.strategies import cluster_for
-    from keras_pneumonia.workflow import run_job
+    from keras_pneumonia.workflows.train import run
 
-    cluster, origin = cluster_for(strategy), Origin(folder) if folder else None
-    named = model or changes.get("model")
-    if origin:
-        name = origin.folder.card["config"]["model"]
-        if (named and tidy(str(named)) != name) or weights or recipe != "default":
-            raise InputError(
-                f"--from continues a {name}; leave out --model, --weights and --recipe"
-            )
-        how = recipe_on(catalog, name, overlaid(origin.recipe_changes(), changes), source)
-        say("The new model refuses by its new images alone; pass --refuse for other age groups.")
-    else:
-        name = tidy(str(named or default_model(catalog)))
-        how = recipe_on(catalog, name, changes, source, recipe)
-    job = Job(catalog, how, seed, healthy, data_dir, test, refuse, sensitivity, prevalence, origin)
-    target = destination(out or Path("saved_models", name))
-    return run_job(job, target, Path(run_dir), resume, cluster)
+    return run(
+        catalog,
+        request,
+        parent,
+        out=out,
+        run_dir=run_dir,
+        resume=resume,
+        quick=quick,
+        strategy=strategy,
+        callbacks=callbacks,
+        seed=seed,
+        healthy=healthy,
+        data_dir=data_dir,
+        test=test and not quick,
+        refuse=refuse,
+        sensitivity=sensitivity,
+        prevalence=prevalence,
+    )
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = cli.parser_for("train", __doc__, "data", "healthy", "data-dir", "run-dir")
+    shared = "healthy", "sensitivity", "prevalence", "resume", "no-test", "data-dir", "run-dir"
+    parser = cli.parser_for("train", __doc__, "data", *READING, *RECIPE, *shared)
     add = parser.add_argument
-    add("--model", metavar="NAME", help="default: swift; efficientdet for boxes; tiny for demo")
+    add("--model", metavar="NAME", help="or a .py file (default: swift; efficientdet for boxes)")
     add("--out", metavar="DIR", help="parent of the version folders (default: saved_models/NAME)")
-    cli.add_recipe_options(parser)
     add("--members", type=int, metavar="N", help="train an ensemble of N networks")
     add("--weights", metavar="SOURCE", help="a Hugging Face repository, a folder, or none")
     add("--frozen", action="store_true", help="keep the pretrained weights; train only the head")
-    add("--from", dest="start_from", metavar="DIR", help="fine-tune this model folder, or shipped")
+    add("--from", dest="start_from", metavar="DIR", help="fine-tune this model, or a shipped one")
     add(
         "--preprocess",
-        type=cli.comma_list,
+        type=comma_list,
         metavar="STEP,...",
         help="equalise, bilateral, diffusion, wavelet, fuzzy, bicubic; or none",
     )
     add("--balance", choices=("weights", "adasyn", "none"))
     add("--refuse", metavar="PATH", help="a folder of images that the model must learn to refuse")
-    cli.add_sensitivity(parser)
-    cli.add_prevalence(parser)
     add("--strategy", choices=STRATEGIES, help="how to use several devices (default: auto)")
-    add("--no-test", dest="test", action="store_false", help="report on validation data instead")
-    return cli.run(parser, lambda **options: cli.show(train(**options)), argv)
+    add("--quick", action="store_true", help="an experiment: a validation report, and no model")
+    return cli.run(parser, lambda **options: show_outcome(train(**options)), argv)
 
 
 if __name__ == "__main__":

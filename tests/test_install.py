@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_source_file_and_predicts_outside_the_checkout(tmp
     for package in (source / name for name in PACKAGES):
         for file in package.rglob("*.*"):
             assert (tmp_path / "site" / file.relative_to(package.parent)).exists()
-    assert (tmp_path / "site" / "keras_pneumonia" / "pediatric" / "1" / "model.tflite").exists()
+    assert (tmp_path / "site" / "keras_pneumonia" / "shipped" / "pediatric").exists()
     assert not (tmp_path / "site" / "datasets").exists()
 
     write(tmp_path / "a.png", film())

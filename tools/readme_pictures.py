@@ -10,7 +10,7 @@ import cv2
 from playwright.sync_api import expect, sync_playwright
 
 from chest_datasets import phantom
-from keras_pneumonia.runtime.folder import REPORT, open_folder
+from keras_pneumonia.store.folder import REPORT, open_folder
 from keras_pneumonia.tablet.site import loopback_server, write_site
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -21,7 +21,7 @@ def main() -> None:
     parser.add_argument("classifier", type=open_folder)
     parser.add_argument("detector", type=open_folder)
     options = parser.parse_args()
-    if not all(model.card["data"]["synthetic"] for model in vars(options).values()):
+    if not all(model.card.data.synthetic for model in vars(options).values()):
         parser.error("the README shows only models of demo")
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         scratch = Path(name)
@@ -29,7 +29,7 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 820, "height": 1180})
         page.goto((options.classifier.path / REPORT).as_uri())
         page.screenshot(path=DOCS / "report.png")
-        write_site(options.detector, scratch / "site")
+        write_site([options.detector], scratch / "site")
         films = {label: phantom.draw(label, 1000).pixels for label in ("viral", "bacterial")}
         films = {"upside-down": films["viral"][::-1]} | films
         for label, film in films.items():

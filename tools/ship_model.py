@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from adults import nih_films
-from keras_pneumonia.runtime import folder
+from keras_pneumonia.store import folder
 from keras_pneumonia.train import train
 
 TOOLS = Path(__file__).parent

@@ -19,8 +19,8 @@ from chest_datasets.images import read_frames
 from chest_datasets.pixels import Frame, resize
 from chest_datasets.sources import open_source
 from keras_pneumonia.evaluation import intervals
-from keras_pneumonia.evaluation.pages import show_interval, show_value
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.reporting.pages import show_interval, show_value
+from keras_pneumonia.runtime.prediction import Answer
 from keras_pneumonia.runtime.predictor import Predictor
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from keras_pneumonia.exporting.tflite import Converter
 from keras_pneumonia.models import answer
 from keras_pneumonia.models.network import build_network, member_of
-from keras_pneumonia.models.recipe import Recipe
-from keras_pneumonia.operating_point import OperatingPoint
-from keras_pneumonia.pipeline.outliers import REASONS
+from keras_pneumonia.recipes.schema import Recipe
 from keras_pneumonia.runtime.lite import latency
+from keras_pneumonia.scope.outliers import REASONS
+from keras_pneumonia.store.operating_point import OperatingPoint
+from keras_pneumonia.tasks.base import Task
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Cost:
     milliseconds: float
 
 
-def cost_of(recipe: Recipe, class_count: int, support: int = 0) -> Cost:
+def cost_of(recipe: Recipe, task: Task, class_count: int, support: int = 0) -> Cost:
     """Of the whole TFLite file in float32: ``train`` ships that if nothing smaller agrees."""
     network = build_network(recipe, class_count, support=support)
     scope = build_network(recipe.scope, 1 + len(REASONS), answer.SCOPE)
@@ -28,10 +29,11 @@ def cost_of(recipe: Recipe, class_count: int, support: int = 0) -> Cost:
     for weight in network.weights:
         if not weight.numpy().any():  # the converter would fold away what zeros multiply
             weight.assign(random.uniform(0, 0.01, weight.shape))
-    zeros = [0.0] * (class_count - 1)
-    thresholds = zeros if recipe.detection else []
-    point = OperatingPoint(1, 0, 1, zeros, 0.5, [0, 0], [0.0] * len(REASONS), thresholds)
+    zeros = [0.0] * (class_count - task.has_healthy)
+    point = OperatingPoint(1, 0, 1, zeros, 0.5, [0, 0], [0.0] * len(REASONS), zeros)
     pixels = random.integers(0, 256, (1, recipe.image_size, recipe.image_size), np.uint8)
-    model = answer.wrap([member_of(network, recipe, 0)], scope, point)
+    model = answer.Networks(task.decision(), [member_of(network, recipe, 0)], scope).to_answer(
+        point
+    )
     content = Converter(model, {}).convert("float32", pixels)
     return Cost(network.count_params(), len(content), latency(content, pixels[0]))

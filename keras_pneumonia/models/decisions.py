@@ -6,10 +6,10 @@ from typing import Any
 import keras
 from keras import ops
 
-from keras_pneumonia.detection.suppression import candidates, suppress
-from keras_pneumonia.operating_point import BLANK, STATUSES, OperatingPoint
-from keras_pneumonia.pipeline import borders
-from keras_pneumonia.tensors import argmax, register
+from keras_pneumonia.models.detection.suppression import candidates, suppress
+from keras_pneumonia.pipeline import framing
+from keras_pneumonia.store.operating_point import BLANK, STATUSES, OperatingPoint
+from keras_pneumonia.support.tensors import argmax, register
 
 _NEARLY_REFUSED = 1.0
 """An image this many logits or fewer from being refused is marked uncertain."""
@@ -40,33 +40,39 @@ class Decision(keras.layers.Layer):
     def logits(members: list[Any]) -> Any:
         return ops.mean(_mean(members), axis=(1, 2))
 
-    def call(self, member_maps: list[Any], scope_logits: Any, frame_width: Any) -> Tensors:
-        point, logits = self.point, self.logits(member_maps)
-        score = ops.sigmoid(point.slope * self.log_odds(logits) + point.intercept)
-        positive = score >= point.threshold
-        subtype_logits = point.subtype_slope * logits[:, 1:] + ops.array(point.subtype_intercepts)
-        shares = self.shares(subtype_logits, score)
-        answer = self.places(member_maps, logits, score, frame_width)
-
-        excess = scope_logits[:, 1:] - scope_logits[:, :1] - ops.array(point.scope_margins)
+    def call(self, member_maps: list[Any], scope_logits: Any, frame_width: Any = None) -> Tensors:
+        logits = self.logits(member_maps)
+        answer, uncertain = self.diagnose(logits)
+        answer |= self.places(member_maps, logits, answer["score"], frame_width)
+        excess = scope_logits[:, 1:] - scope_logits[:, :1] - ops.array(self.point.scope_margins)
         strangeness = ops.max(excess, axis=1)
         refused = strangeness > 0
-        low, high = point.uncertain_between
-        close_call = ops.logical_and(score > low, score < high)
-        uncertain = ops.logical_or(close_call, strangeness > -_NEARLY_REFUSED)
-        if point.finding_thresholds:
-            passed = ops.cast(shares >= ops.array(point.finding_thresholds), "int32")
-            answer["findings"] = passed
-            disagree = ops.not_equal(ops.max(passed, axis=1), ops.cast(positive, "int32"))
-            uncertain = ops.logical_or(uncertain, disagree)
+        uncertain = ops.logical_or(uncertain, strangeness > -_NEARLY_REFUSED)
         out_of_scope = STATUSES.index("out_of_scope")
         return answer | {
-            "probabilities": ops.concatenate([1 - score[:, None], shares], axis=1),
-            "score": score,
-            "label": ops.where(positive, argmax(subtype_logits) + 1, 0),
             "status": ops.where(refused, out_of_scope, ops.cast(uncertain, "int32")),
             "reason": ops.where(refused, argmax(excess), BLANK),
         }
+
+    def diagnose(self, logits: Any) -> tuple[Tensors, Any]:
+        """The label, score and probabilities; and whether they are too close to call."""
+        point = self.point
+        score = ops.sigmoid(point.slope * self.log_odds(logits) + point.intercept)
+        subtype_logits = self.scaled(logits[:, 1:])
+        shares = self.shares(subtype_logits, score)
+        answer = {
+            "probabilities": ops.concatenate([1 - score[:, None], shares], axis=1),
+            "score": score,
+            "label": ops.where(score >= point.threshold, argmax(subtype_logits) + 1, 0),
+        }
+        return answer, self.is_close_call(score)
+
+    def scaled(self, logits: Any) -> Any:
+        return self.point.subtype_slope * logits + ops.array(self.point.subtype_intercepts)
+
+    def is_close_call(self, score: Any) -> Any:
+        low, high = self.point.uncertain_between
+        return ops.logical_and(score > low, score < high)
 
     def log_odds(self, logits: Any) -> Any:
         return ops.logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
@@ -83,7 +89,9 @@ class Decision(keras.layers.Layer):
         """Heat maps, scaled so that a member's peak is the score."""
         heatmaps = []
         for maps in members:
-            evidence = borders.untrim(ops.relu(self.evidence(maps, logits)), frame_width)
+            evidence = ops.relu(self.evidence(maps, logits))
+            if frame_width is not None:
+                evidence = framing.untrim(evidence, frame_width)
             peak = ops.max(evidence, axis=(1, 2), keepdims=True)
             heatmaps.append(evidence / (peak + 1e-6) * score[:, None, None])
         mean = _mean(heatmaps)
@@ -93,22 +101,46 @@ class Decision(keras.layers.Layer):
         return {"heatmap": mean, "heatmap_deviation": ops.sqrt(variance)}
 
 
+def _of_strongest(maps: Any, strengths: Any) -> Any:
+    is_strongest = ops.cast(strengths >= ops.max(strengths, axis=1, keepdims=True), "float32")
+    return ops.sum(maps * is_strongest[:, None, None], axis=3)
+
+
+@register
+class LikeliestDecision(Decision):
+    """For classes of which none is healthy. The score is the likeliest one's probability."""
+
+    def diagnose(self, logits: Any) -> tuple[Tensors, Any]:
+        probabilities = ops.softmax(self.scaled(logits))
+        score = ops.max(probabilities, axis=1)
+        answer = {"probabilities": probabilities, "score": score, "label": argmax(probabilities)}
+        return answer, self.is_close_call(score)
+
+    def evidence(self, maps: Any, logits: Any) -> Any:
+        """Grad-CAM of the likeliest class against the average class."""
+        return _of_strongest(maps, self.scaled(logits)) - ops.mean(maps, axis=3)
+
+
 @register
 class FindingsDecision(Decision):
     """For findings that may come together. Each logit stands alone; the first is for none."""
+
+    def diagnose(self, logits: Any) -> tuple[Tensors, Any]:
+        answer, uncertain = super().diagnose(logits)
+        chances, thresholds = answer["probabilities"][:, 1:], self.point.finding_thresholds
+        passed = ops.cast(chances >= ops.array(thresholds), "int32")
+        disagree = ops.not_equal(ops.max(passed, axis=1), ops.cast(answer["label"] > 0, "int32"))
+        return answer | {"findings": passed}, ops.logical_or(uncertain, disagree)
 
     def log_odds(self, logits: Any) -> Any:
         return -logits[:, 0]
 
     def shares(self, subtype_logits: Any, score: Any) -> Any:
-        return ops.sigmoid(subtype_logits)
+        return score[:, None] if self.point.one_finding else ops.sigmoid(subtype_logits)
 
     def evidence(self, maps: Any, logits: Any) -> Any:
         """Grad-CAM of the strongest finding."""
-        point = self.point
-        strengths = point.subtype_slope * logits[:, 1:] + ops.array(point.subtype_intercepts)
-        is_strongest = ops.cast(strengths >= ops.max(strengths, axis=1, keepdims=True), "float32")
-        return ops.sum(maps[..., 1:] * is_strongest[:, None, None], axis=3)
+        return _of_strongest(maps[..., 1:], self.scaled(logits[:, 1:]))
 
 
 @register
@@ -128,14 +160,8 @@ class BoxDecision(FindingsDecision):
         boxes, scores, labels = suppress(scores, boxes, point.suppression_iou, point.voting)
         shown = ops.cast(scores >= point.finding_thresholds[0], "int32")
         return {
-            "boxes": borders.untrim_boxes(boxes, frame_width),
+            "boxes": boxes if frame_width is None else framing.untrim_boxes(boxes, frame_width),
             "box_scores": scores,
             "box_labels": labels,
             "count": ops.sum(shown, axis=1),
         }
-
-
-def decision_for(member: keras.Model, has_findings: bool) -> type[Decision]:
-    if len(member.output_shape) == 3:
-        return BoxDecision
-    return FindingsDecision if has_findings else Decision

@@ -4,11 +4,11 @@ import keras
 from keras import KerasTensor, layers
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.detection.anchors import DecodeBoxes
 from keras_pneumonia.models import registry
+from keras_pneumonia.models.detection.anchors import DecodeBoxes
 from keras_pneumonia.models.heads import DenseHead, SVRHead
 from keras_pneumonia.models.layers import Enhance, Standardise, StandardiseByData
-from keras_pneumonia.models.recipe import Head, NetworkRecipe
+from keras_pneumonia.recipes.schema import Head, NetworkRecipe
 
 STANDARDISE = "standardise"
 TRUNK = "trunk"
@@ -19,9 +19,16 @@ MEMBER = "member_"
 def build_network(
     recipe: NetworkRecipe, class_count: int, name: str = "network", support: int = 0
 ) -> keras.Model:
-    """Grey levels to logits or a detector's output, with random weights, in the global precision.
+    """A Keras model from grey levels to logits, or to a detector's output, with random weights.
 
-    ``support`` is the number of support vectors, once an SVR head has been fitted.
+    Args:
+        recipe: What to build, from ``registry.recipe_for``.
+        class_count: The number of classes, the healthy one included.
+        name: The Keras model's name.
+        support: The number of support vectors, once an SVR head has been fitted.
+
+    >>> build_network(registry.recipe_for("tiny", {}), class_count=3).output_shape
+    (None, 3)
     """
     pixels = x = keras.Input((recipe.image_size, recipe.image_size, 1))
     for step in recipe.preprocess:
@@ -36,6 +43,11 @@ def build_network(
         )
     except (TypeError, ValueError, LookupError) as error:
         raise InputError(f"{recipe.model} cannot take {recipe.options}: {error}") from error
+    if not recipe.detection and len(trunk.output_shape) != 4:
+        raise InputError(
+            f"{recipe.model} gives the shape {trunk.output_shape}; expected a feature map of "
+            "(batch, rows, columns, channels), since the head is added for it"
+        )
     if recipe.detection:
         return keras.Model(pixels, trunk(x), name=name)
     maps = _class_maps(trunk(x), recipe.head, class_count, support)

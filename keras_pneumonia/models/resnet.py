@@ -10,8 +10,6 @@ from safetensors.numpy import load_file
 from keras_pneumonia.models.layers import pad_last_stride
 from keras_pneumonia.models.pretrained import checkpoint_file
 
-# These weights survive int8; those of timm's newer recipes, such as a1_in1k, do not.
-WEIGHTS = "timm/resnet18.tv_in1k"
 _BATCH_NORM_EPSILON = 1e-5
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
-from keras_pneumonia.pipeline.augment import Augmentation, augment
-from keras_pneumonia.pipeline.borders import frame_width, trim, trim_boxes
+from keras_pneumonia.pipeline.augment import augment
 from keras_pneumonia.pipeline.boxes import moved
+from keras_pneumonia.pipeline.framing import trim_boxes, without_frame
+from keras_pneumonia.recipes.augmentation import Augmentation
 
 _SHUFFLE_BUFFER = 4096
 
@@ -30,6 +31,11 @@ def finding_targets(labels: tf.Tensor, move: MoveBoxes) -> tuple[tf.Tensor, ...]
 
 def box_targets(rows: tf.Tensor, move: MoveBoxes) -> tuple[tf.Tensor, ...]:
     return (tf.concat([move(rows[..., :4]), rows[..., 4:]], axis=-1),)
+
+
+def rows_inside_frame(images: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """Box rows where a network sees them, for images that are not augmented."""
+    return box_targets(rows, lambda boxes: trim_boxes(boxes, without_frame(images)[1]))[0]
 
 
 def training_batches(
@@ -56,9 +62,8 @@ def training_batches(
         return tf.data.Dataset.zip(tf.data.Dataset.from_tensor_slices(step_seeds), batches)
 
     def finish(seed: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
-        images, labels = tf.cast(batch[0][rows], tf.float32), batch[1]
-        width = frame_width(images)
-        images, windows = augment(trim(images, width), seed, augmentation, rows, batch_size)
+        (images, width), labels = without_frame(batch[0][rows]), batch[1]
+        images, windows = augment(images, seed, augmentation, rows, batch_size)
         return images, *targets(
             labels[rows], lambda boxes: moved(trim_boxes(boxes, width), windows)
         )

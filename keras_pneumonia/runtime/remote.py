@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.runtime.folder import FORMAT_VERSION, model_name
 from keras_pneumonia.runtime.lite import CONTRACT_SIGNATURE, PIXELS_SIGNATURE, Outputs
+from keras_pneumonia.store.card import Contract, NewerFormat
+from keras_pneumonia.store.folder import model_name
 
 TIMEOUT_SECONDS = 30.0
 PAUSES = (0.5, 2.0)
@@ -36,14 +37,16 @@ class RemoteModel:
             # One version throughout, or a rollout could pair its outputs with other class names.
             self._url = f"{parts[1]}/versions/{version}:predict"
             body = {"signature_name": CONTRACT_SIGNATURE, "instances": [0]}
-            self.contract: dict[str, Any] = json.loads(_request(self._url, body)["predictions"][0])
-            self.name = model_name(parts[2], str(version), self.contract["sha256"])
+            self.contract = Contract.from_json(
+                json.loads(_request(self._url, body)["predictions"][0])
+            )
+            self.name = model_name(parts[2], str(version), str(self.contract.sha256))
         except InputError:
             raise
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{url}: serves no available keras-pneumonia model") from error
-        if self.contract["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{url}: serves a newer model format; upgrade keras-pneumonia")
+        except NewerFormat as error:
+            raise InputError(f"{url}: serves a newer format; the model {error}") from error
 
     def run(self, images: Sequence[np.ndarray]) -> list[Outputs]:
         instances = [image[..., None].tolist() for image in images]

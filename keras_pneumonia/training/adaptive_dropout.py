@@ -10,6 +10,7 @@ from chest_datasets.errors import InputError
 from keras_oracles.searches.base import Problem
 from keras_oracles.searches.wsa import SOAE
 from keras_pneumonia.models.layers import AdaptableDropout
+from keras_pneumonia.support.keras_internals import all_layers
 from keras_pneumonia.training.checkpoints import state_of
 
 PROBE_STEPS = 10
@@ -35,9 +36,7 @@ class AdaptiveDropout(keras.callbacks.Callback):
         period: int = 5,
     ) -> None:
         super().__init__()
-        found = [
-            layer for layer in network._flatten_layers() if isinstance(layer, AdaptableDropout)
-        ]
+        found = [layer for layer in all_layers(network) if isinstance(layer, AdaptableDropout)]
         if not found:
             raise InputError("adaptive_dropout needs a model with such layers, such as squeezevix")
         self.layers = sorted(found, key=lambda layer: layer.name)

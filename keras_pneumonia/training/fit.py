@@ -16,16 +16,16 @@ from tqdm import tqdm
 from chest_datasets.errors import InputError
 from keras_pneumonia.models import network as networks
 from keras_pneumonia.models.network import CLASS_MAPS, STANDARDISE, TRUNK
-from keras_pneumonia.models.recipe import NetworkRecipe
+from keras_pneumonia.models.running import batched, network_runner
 from keras_pneumonia.pipeline.batches import training_batches
-from keras_pneumonia.pipeline.borders import trimmed
+from keras_pneumonia.recipes.schema import NetworkRecipe
+from keras_pneumonia.support.keras_internals import FusedAdamW
 from keras_pneumonia.training import adaptive_dropout, checkpoints, schedules, svr
 from keras_pneumonia.training.checkpoints import History, Progress
 from keras_pneumonia.training.distillation import with_soft_labels
-from keras_pneumonia.training.optimiser import FusedAdamW
+from keras_pneumonia.training.lesson import Fitted, Lesson
 from keras_pneumonia.training.precision import layers_built_in
 from keras_pneumonia.training.strategies import Cluster, Shard
-from keras_pneumonia.training.task import Fitted, Task, run_in_batches, runner
 
 _VALIDATION_LIMIT = 2000
 _IMAGES_FOR_STATISTICS = 1000
@@ -39,7 +39,7 @@ class Diverged(InputError):
 
 def fit(
     recipe: NetworkRecipe,
-    task: Task,
+    lesson: Lesson,
     seed: int,
     folder: Path | None = None,
     *,
@@ -48,21 +48,23 @@ def fit(
     cluster: Cluster = _ONE_DEVICE,
     give_up: Callable[[History], bool] = lambda history: False,
     quiet: bool = False,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Fitted:
-    """Continues from the task's checkpoint in ``folder``, if there is one.
+    """Continues from the lesson's checkpoint in ``folder``, if there is one.
 
-    ``start`` sets the first weights, in place of the recipe's pretrained ones.
+    ``start`` sets the first weights, in place of the recipe's pretrained ones. ``callbacks`` get
+    the validation figures in their logs.
     """
     keras.utils.set_random_seed(seed)
-    steps = max(task.count // recipe.batch_size, recipe.min_epoch_steps)
-    network = compiled(recipe, task, steps * recipe.epochs, cluster, start)
-    run, state = runner(network), checkpoints.state_of(network)
+    steps = max(lesson.count // recipe.batch_size, recipe.min_epoch_steps)
+    network = compiled(recipe, lesson, steps * recipe.epochs, cluster, start)
+    run, state = network_runner(network), checkpoints.state_of(network)
     mentors = [teacher.network(recipe.precision) for teacher in teachers]
 
     def batches(epochs: Sequence[int], steps: int, shard: Shard) -> tf.data.Dataset:
         made = training_batches(
-            task.examples,
-            targets=task.targets,
+            lesson.examples,
+            targets=lesson.targets,
             augmentation=recipe.augmentation,
             batch_size=recipe.batch_size,
             steps=steps,
@@ -74,21 +76,21 @@ def fit(
     def distributed(epochs: Sequence[int], steps: int) -> Any:
         return cluster.distribute(functools.partial(batches, epochs, steps), recipe.batch_size)
 
-    callbacks = []
+    first = []
     if recipe.adaptive_dropout:
         adaptive = adaptive_dropout.AdaptiveDropout(
             network,
             distributed([recipe.epochs], adaptive_dropout.PROBE_STEPS),
-            lambda: task.validate(run, adaptive_dropout.PROBE_IMAGES // 2)[task.criterion],
+            lambda: lesson.validate(run, adaptive_dropout.PROBE_IMAGES // 2)[lesson.criterion],
             seed,
         )
-        state["survivors"], callbacks = [adaptive.survivors], [adaptive]
-    checkpoint = folder and folder / f"{task.name}.npz"
+        state["survivors"], first = [adaptive.survivors], [adaptive]
+    checkpoint = folder and folder / f"{lesson.name}.npz"
     progress = checkpoints.restore(checkpoint, state, cluster) if checkpoint else Progress()
     history, started = progress.history, time.perf_counter()
 
     def criteria() -> list[float]:
-        return [epoch[task.criterion] for epoch in history]
+        return [epoch[lesson.criterion] for epoch in history]
 
     def is_over() -> bool:
         return bool(history) and (schedules.is_stale(recipe, criteria()) or give_up(history))
@@ -100,23 +102,24 @@ def fit(
     def end_epoch(epoch: int, logs: dict[str, float]) -> None:
         nonlocal started
         figures = {name: float(value) for name, value in logs.items()}
-        figures |= task.validate(run, _VALIDATION_LIMIT)
+        figures |= lesson.validate(run, _VALIDATION_LIMIT)
         if not np.isfinite(list(figures.values())).all():
             raise Diverged(
-                f"the loss of {task.name} is not finite in epoch {epoch + 1}, so nothing was "
+                f"the loss of {lesson.name} is not finite in epoch {epoch + 1}, so nothing was "
                 f"exported; try a learning_rate below {recipe.learning_rate:g}"
             )
-        if recipe.keep == "last" or all(figures[task.criterion] < past for past in criteria()):
+        logs |= figures
+        if recipe.keep == "last" or all(figures[lesson.criterion] < past for past in criteria()):
             progress.best_weights = network.get_weights()
         history.append(figures | {"seconds": time.perf_counter() - started})
         if checkpoint:
             checkpoints.save(checkpoint, state, progress, cluster)
-        name = task.criterion.replace("_", " ")
-        bar.set_postfix_str(f"epoch {epoch + 1}, {name} {figures[task.criterion]:.3f}")
+        name = lesson.criterion.replace("_", " ")
+        bar.set_postfix_str(f"epoch {epoch + 1}, {name} {figures[lesson.criterion]:.3f}")
         network.stop_training, started = is_over(), time.perf_counter()
 
     done = len(history)
-    with _progress_bar(task.name, done * steps, recipe.epochs * steps, quiet) as bar:
+    with _progress_bar(lesson.name, done * steps, recipe.epochs * steps, quiet) as bar:
         if done < recipe.epochs and not is_over():
             keeper = keras.callbacks.LambdaCallback(
                 begin_epoch, end_epoch, on_train_batch_end=lambda batch, logs: bar.update()
@@ -128,7 +131,7 @@ def fit(
                 steps_per_epoch=steps,
                 shuffle=False,
                 verbose=0,
-                callbacks=[*callbacks, keeper],
+                callbacks=[*first, keeper, *callbacks],
             )
     # Convolutions only ever computed with rounded weights. Keeping those halves the saved file.
     computed_in = network.get_layer(TRUNK).compute_dtype
@@ -136,28 +139,30 @@ def fit(
         array.astype(computed_in) if variable.name in ("kernel", "bias") else array
         for variable, array in zip(network.weights, progress.best_weights, strict=True)
     ]
-    fitted = Fitted(task.name, recipe, task.class_count, weights, history)
-    return with_svr(fitted, task) if recipe.head.svr and not give_up(history) else fitted
+    fitted = Fitted(
+        lesson.name, recipe, lesson.class_count, weights, history, lesson.balanced_counts
+    )
+    return with_svr(fitted, lesson) if recipe.head.svr and not give_up(history) else fitted
 
 
 def compiled(
     recipe: NetworkRecipe,
-    task: Task,
+    lesson: Lesson,
     steps: int,
     cluster: Cluster = _ONE_DEVICE,
     start: Callable[[keras.Model], None] | None = None,
 ) -> keras.Model:
     with layers_built_in(recipe.precision), cluster.scope():
-        network = networks.build_network(recipe, task.class_count)
+        network = networks.build_network(recipe, lesson.class_count)
     # Outside the scope, the pretrained original is not copied to every device.
     start(network) if start else networks.load_pretrained(network, recipe)
     if recipe.frozen:
         network.get_layer(TRUNK).trainable = False
     if recipe.standardise == "data":
-        images = next(task.examples.batch(_IMAGES_FOR_STATISTICS).as_numpy_iterator())[0]
-        grey = run_in_batches(networks.up_to(network, STANDARDISE), trimmed(images[..., 0]))
+        images = next(lesson.examples.batch(_IMAGES_FOR_STATISTICS).as_numpy_iterator())[0]
+        grey = network_runner(networks.up_to(network, STANDARDISE))(images[..., 0])
         network.get_layer(STANDARDISE).set_weights([grey.mean(), grey.std() + 1e-3])
-    loss = task.loss(recipe)
+    loss = lesson.loss(recipe)
     with cluster.scope():
         optimiser = FusedAdamW(
             schedules.learning_rate(recipe, steps),
@@ -170,17 +175,17 @@ def compiled(
     return network
 
 
-def with_svr(fitted: Fitted, task: Task) -> Fitted:
+def with_svr(fitted: Fitted, lesson: Lesson) -> Fitted:
     """It learns from augmented images, as the output layer that it replaces did."""
     network, recipe = fitted.network(), fitted.recipe
     features = network.get_layer(CLASS_MAPS).features
-    run = runner(keras.Model(network.input, features(networks.up_to(network, CLASS_MAPS).output)))
+    run = batched(keras.Model(network.input, features(networks.up_to(network, CLASS_MAPS).output)))
     batches = training_batches(
-        task.examples,
-        targets=task.targets,
+        lesson.examples,
+        targets=lesson.targets,
         augmentation=recipe.augmentation,
         batch_size=recipe.batch_size,
-        steps=max(1, min(task.count, svr.MOST_IMAGES) // recipe.batch_size),
+        steps=max(1, min(lesson.count, svr.MOST_IMAGES) // recipe.batch_size),
         seeds=[0],
     )
     pairs = [(run(batch[0][..., 0]), batch[1]) for batch in batches]

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from chest_datasets.errors import InputError
+from keras_pneumonia.support.keras_internals import repair_fit_for_workers
 from keras_pneumonia.training.precision import best_policy
 
 Shard = tuple[int, int]
@@ -24,6 +25,10 @@ class Cluster:
     @property
     def replicas(self) -> int:
         return self.strategy.num_replicas_in_sync if self.strategy else 1
+
+    def __str__(self) -> str:
+        kinds = [kind for kind in ("TPU", "GPU") if tf.config.list_logical_devices(kind)]
+        return f"{self.replicas} device(s): {kinds[0] if kinds else 'CPU, as no GPU was found'}"
 
     @property
     def _has_workers(self) -> bool:
@@ -70,21 +75,8 @@ class Cluster:
         return first(words).tobytes()[:length]
 
     def adapt(self, network: keras.Model) -> None:
-        """Keras 3.15's ``fit`` fails twice with several workers; both repairs are here."""
-        if not self._has_workers:
-            return
-        train_step, build = network.train_step, network._symbolic_build
-
-        def build_from_own_batch(iterator: Any = None, data_batch: Any = None) -> None:
-            batch = next(next(iter(iterator))[2])  # Keras would average it over the workers
-            with self.scope():
-                build(data_batch=network.distribute_strategy.experimental_local_results(batch)[0])
-
-        def step_with_an_axis(data: Any) -> dict[str, tf.Tensor]:
-            # Keras reduces the logs over axis 0, which scalars lack.
-            return {name: tf.reshape(value, [1]) for name, value in train_step(data).items()}
-
-        network._maybe_symbolic_build, network.train_step = build_from_own_batch, step_with_an_axis
+        if self._has_workers:
+            repair_fit_for_workers(network)
 
 
 def cluster_for(name: str) -> Cluster:

@@ -5,21 +5,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from chest_datasets import phantom
 from chest_datasets.errors import InputError
-from helpers import DETECTOR, QUICK, command, encoded, film, json_lines, write
+from helpers import DETECTOR, QUICK, box_table, command, encoded, film, json_lines, planted, write
 from keras_pneumonia.calibrate import calibrate
 from keras_pneumonia.evaluate import evaluate
 from keras_pneumonia.evaluation.boxes import iou
 from keras_pneumonia.exporting import saved_model
 from keras_pneumonia.predict import predict
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.train import train
-
-
-def planted(patient):
-    rows, columns = np.nonzero(phantom.draw("bacterial", patient).finding)
-    return np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
 
 
 def test_it_finds_the_planted_findings_and_beats_fixed_boxes(detector_run, in_tmp):
@@ -27,7 +21,7 @@ def test_it_finds_the_planted_findings_and_beats_fixed_boxes(detector_run, in_tm
     assert boxes["model"]["ap_0.5"]["value"] >= 0.9 > boxes["fixed_boxes"]["ap_0.5"]["value"]
     _, report, review = detector_run.files
     assert "Fixed-box baseline" in report.read_text() and "<img" not in report.read_text()
-    assert "Boxed images: 60" in review.read_text()
+    assert "Missed boxes: " in review.read_text()
     again = evaluate("demo", detector_run.model).metrics["boxes"]
     assert again["model"]["ap_0.5"]["value"] == pytest.approx(boxes["model"]["ap_0.5"]["value"])
 
@@ -76,16 +70,10 @@ def test_serving_gives_padded_boxes_and_a_count_batch_first(detector):
 
 @pytest.mark.parametrize("boxed", [True, False])
 def test_calibrating_moves_the_display_threshold_only_with_boxes(detector, in_tmp, boxed):
-    rows = ["file,label,xmin,ymin,xmax,ymax"]
-    for patient in range(1000, 1024):
-        label = ("normal", "bacterial")[patient % 2]
-        write(in_tmp / f"{patient}.png", film(label, patient))
-        box = planted(patient) if boxed and patient % 2 else [""] * 4
-        rows.append(f"{patient}.png,{label},{','.join(map(str, box))}")
-    outcome = calibrate(write(in_tmp / "site.csv", "\n".join(rows).encode()), "site", detector)
-    old, new = (open_folder(at).card["operating_point"] for at in (detector, outcome.model))
-    assert (new["finding_thresholds"] != old["finding_thresholds"]) == boxed
-    assert new["voting"] and new["threshold"] != old["threshold"]
+    outcome = calibrate(box_table(in_tmp, 24, boxed=boxed), "site", detector)
+    old, new = (open_folder(at).card.operating_point for at in (detector, outcome.model))
+    assert (new.finding_thresholds != old.finding_thresholds) == boxed
+    assert new.voting and new.threshold != old.threshold
     assert outcome.metrics["accuracy"]["value"] == 1 and ("boxes" in outcome.metrics) == boxed
 
 
@@ -97,5 +85,22 @@ def test_own_boxes_with_no_healthy_image_fine_tune_a_detector(detector, in_tmp):
     write(in_tmp / "own" / "boxes.csv", "\n".join(rows).encode())
     changes = QUICK | {"min_epoch_steps": 100, "learning_rate": DETECTOR["learning_rate"]}
     outcome = train("own", weights=detector, config=changes)
-    assert open_folder(outcome.model).classes == ["No Finding", "opacity"]
+    assert open_folder(outcome.model).card.classes == ["No Finding", "opacity"]
     assert outcome.metrics["boxes"]["model"]["top_box_0.5"]["value"] > 0.8
+
+
+@pytest.mark.parametrize("model", ["efficientdet", "tiny"])
+def test_one_disease_has_one_threshold(in_tmp, model):
+    """A short run, so that many scores lie between two thresholds if there are two."""
+    config = (DETECTOR if model == "efficientdet" else {}) | {"epochs": 1}
+    outcome = train(box_table(in_tmp, 200, name="opacity"), model, config=config, quick=True)
+    finding = outcome.metrics["per_class"]["opacity"]
+    for name in ("sensitivity", "specificity", "auc"):
+        assert finding[name] == outcome.metrics[name]
+    with open(outcome.model / "predictions.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {(row["label"], row["findings"]) for row in rows} == {
+        ("No Finding", ""),
+        ("opacity",) * 2,
+    }
+    assert all((row.get("boxes_shown") == "0") <= (row["findings"] == "") for row in rows)

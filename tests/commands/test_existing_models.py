@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from chest_datasets.errors import InputError
-from helpers import class_folders, command, encoded, film, write
+from chest_datasets.hashes import picture_hash
+from helpers import STORED, class_folders, command, encoded, film, write
 from keras_pneumonia.calibrate import calibrate
 from keras_pneumonia.evaluate import evaluate
 from keras_pneumonia.export import export
 from keras_pneumonia.models import answer
 from keras_pneumonia.predict import predict
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 
 
 def test_evaluate_scores_refused_images_and_agrees_with_predict(in_tmp, demo_model):
@@ -35,7 +36,7 @@ def test_evaluate_scores_refused_images_and_agrees_with_predict(in_tmp, demo_mod
 
 
 def test_evaluate_leaves_out_what_the_model_was_fitted_on(in_tmp, demo_model):
-    trained = open_folder(demo_model).card["metrics"]
+    trained = open_folder(demo_model).card.metrics
     again = evaluate("demo", demo_model).metrics
     assert (again["images"], again["confusion"]) == (trained["images"], trained["confusion"])
     assert any("510 images" in note for note in again["notes"])
@@ -68,13 +69,13 @@ def test_calibrate_moves_the_threshold_and_not_the_weights(in_tmp, demo_model):
     class_folders(data, 15, first=2000, names={"pneumonia": "bacterial"})
     new = open_folder(calibrate(data, "out", demo_model).model)
     old = open_folder(demo_model)
-    assert new.card["threshold"] == pytest.approx(15 / 75)
+    assert new.card.threshold == pytest.approx(15 / 75)
     for name in ("subtype_slope", "subtype_intercepts"):
-        assert new.card["operating_point"][name] == old.card["operating_point"][name]
+        assert getattr(new.card.operating_point, name) == getattr(old.card.operating_point, name)
     models = [answer.load(folder.path / "model.keras") for folder in (old, new)]
     for before, after in zip(*(model.get_weights() for model in models), strict=True):
         np.testing.assert_array_equal(before, after)
-    assert answer.unwrap(models[1])[2].threshold == new.card["threshold"]
+    assert answer.unwrap(models[1])[1].threshold == new.card.threshold
     with pytest.raises(InputError, match="trained or calibrated on all 75"):
         evaluate(data, "out")
 
@@ -106,14 +107,17 @@ def test_calibrate_needs_enough_of_both(in_tmp, demo_model):
 def test_export_writes_a_folder_that_predict_opens(in_tmp, demo_model, format, precision, file):
     result = export(format, "out", demo_model, precision=precision)
     assert result["decisions"] >= 0.99 and result.get("precision") == precision
+    # Figures belong to the TFLite file that they were measured on.
+    assert bool(open_folder("out").card.metrics) == (format != "tflite")
     assert (in_tmp / "out" / "1" / file).stat().st_size > 10_000
     assert next(predict(write(in_tmp / "a.png", film("viral")), "out")).label == "viral"
 
 
-def test_the_shipped_model_exports(in_tmp):
-    done = command("export", "--format", "savedmodel", "--out", "served")
-    assert "100.0% of decisions agree" in done.stdout
-    assert (in_tmp / "served" / "1" / "saved_model.pb").exists()
+@pytest.mark.parametrize("precision", ["int8-weights", "all"])
+@pytest.mark.parametrize("data", [None, "demo", ["demo", "demo"]])
+def test_phantoms_never_vouch_for_a_real_models_int8(in_tmp, precision, data):
+    with pytest.raises(InputError, match="must be checked on real images"):
+        export("tflite", "out", precision=precision, data=data)
 
 
 def test_export_compares_the_precisions(in_tmp, demo_model):
@@ -122,3 +126,40 @@ def test_export_compares_the_precisions(in_tmp, demo_model):
     rows = re.findall(r"tflite (\S+): [\d.]+ MB, [\d.]+ ms an image; [\d.]+% of", done.stdout)
     assert sorted(rows) == ["float16", "float32", "int8", "int8-weights"]
     assert done.stdout.count("not kept") == 3
+
+
+def test_evaluate_links_patients_before_it_picks_a_split(in_tmp, demo_model):
+    """The model saw each of these patients' first film, which the table puts in another split."""
+    seen, rows = open_folder(demo_model).seen().tolist(), ["file,label,patient,split"]
+    old = [p for p in range(0, 60, 3) if picture_hash(film("normal", p)).tolist() in seen]
+    for patient in [*old, 1000, 1001]:
+        for split, pixels in (
+            ("train", film(patient=patient)),
+            ("test", film(patient=patient + 5000)),
+        ):
+            write(in_tmp / f"{patient}{split}.png", pixels)
+            rows.append(f"{patient}{split}.png,normal,{patient},{split}")
+    table = write(in_tmp / "t.csv", "\n".join(rows).encode())
+    assert len(old) > 10 and evaluate(table, demo_model).metrics["images"] == 2
+
+
+def test_evaluate_says_which_of_two_models_is_better(in_tmp, demo_model):
+    data = class_folders(in_tmp / "site", 20)
+    same = evaluate(data, demo_model, against=demo_model).metrics["against"]
+    assert same["verdict"] == "cannot tell" and "cannot tell" in same["sentence"]
+    done = command("evaluate", "--data", data, "--model", STORED, "--against", demo_model, "--json")
+    found = json.loads(done.stdout)["against"]["figures"]["accuracy_refusals_as_errors"]
+    for model, key in ((STORED, "model"), (demo_model, "against")):
+        right = [a.positive is ("/normal/" not in a.file) for a in predict(data, model)]
+        assert found[key] == pytest.approx(np.mean(right))
+
+
+def test_a_calibration_that_harms_says_so_first(in_tmp, demo_model):
+    data = class_folders(in_tmp / "site" / "train", 12).parent
+    class_folders(data / "test", 15, first=2000)
+    done = command(
+        "calibrate", "--data", data, "--model", demo_model, "--out", "out", "--sensitivity", 0.05
+    )
+    assert done.stdout.startswith("This model is worse than its parent"), done.stderr
+    page = (in_tmp / "out" / "1" / "report.html").read_text()
+    assert page.index("worse than its parent") < page.index("Test split")

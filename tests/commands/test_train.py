@@ -5,17 +5,25 @@ import subprocess
 import sys
 import time
 import zipfile
+from xml.etree import ElementTree
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from chest_datasets.errors import InputError
+from chest_datasets.hashes import picture_hash
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
 from helpers import QUICK, class_folders, command, film, write
+from keras_pneumonia.compare import compare
 from keras_pneumonia.models import answer
 from keras_pneumonia.predict import predict
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.train import train
+from keras_pneumonia.tune import tune
 
 
 def test_the_demo_gives_a_whole_folder_and_says_it_is_synthetic(demo_run, demo_model):
@@ -25,9 +33,9 @@ def test_the_demo_gives_a_whole_folder_and_says_it_is_synthetic(demo_run, demo_m
         *("card.json", "report.html"),
     }
     card = open_folder(demo_model).card
-    assert card["metrics"]["title"] == "Test split"
-    assert card["metrics"]["class_accuracy"]["value"] >= 0.95
-    assert [row["decisions"] >= 0.99 for row in card["agreement"].values()] == [True] * 3
+    assert card.metrics["title"] == "Test split"
+    assert card.metrics["class_accuracy"]["value"] >= 0.95
+    assert [row["decisions"] >= 0.99 for row in card.agreement.values()] == [True] * 3
     (review,) = folder.glob("runs/*/review.html")
     for text in (done.stdout, review.read_text(), (demo_model / "report.html").read_text()):
         assert "synthetic" in text
@@ -38,6 +46,8 @@ def test_results_and_progress_are_apart_and_free_of_library_noise(demo_run):
     assert done.stdout.startswith("Test split: 90 images, 45 patients")
     assert "ETA" in done.stderr
     assert not re.search(r"absl|oneDNN|[Cc]uda|WARNING|INFO|Warning", done.stdout + done.stderr)
+    (log,) = demo_run[0].glob("runs/*/libraries.log")
+    assert "absl" in log.read_text()
 
 
 def test_the_report_is_self_contained(demo_model):
@@ -69,7 +79,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(in_tmp):
     assert 0 < len(before) < 6 and not list((in_tmp / "out").iterdir())
 
     resumed = train("demo", out="out", config="quick.json", seed=3, resume=True).model
-    assert open_folder(resumed).card["training"]["history"][: len(before)] == before
+    assert open_folder(resumed).card.training.history[: len(before)] == before
     unbroken = train("demo", out="out", config="quick.json", seed=3).model
     assert (resumed.name, unbroken.name) == ("1", "2")
     np.testing.assert_array_equal(weights(resumed), weights(unbroken))
@@ -84,7 +94,12 @@ def test_own_classes_as_an_ensemble_without_the_test_split(in_tmp, capsys):
     outcome = train(
         data,
         "tiny",
-        config=QUICK | {"refuse_reason": "a grid", "teachers": [{"options": {"width": 8}}]},
+        config=QUICK
+        | {
+            "scope": {"epochs": 1},
+            "refuse_reason": "a grid",
+            "teachers": [{"options": {"width": 8}}],
+        },
         members=2,
         healthy="well",
         refuse="grids",
@@ -92,9 +107,9 @@ def test_own_classes_as_an_ensemble_without_the_test_split(in_tmp, capsys):
         test=False,
     )
     card = open_folder(outcome.model).card
-    assert card["classes"] == ["well", sick]
-    assert card["metrics"]["title"] == "Validation split"
-    assert card["metrics"]["sensitivity"]["value"] == 1
+    assert card.classes == ["well", sick]
+    assert card.metrics["title"] == "Validation split"
+    assert card.metrics["sensitivity"]["value"] == 1
     assert outcome.unreadable == {"Well/JohnRoe.png": "the file is empty"}
     assert "JohnRoe.png: the file is empty" in capsys.readouterr().err
     page = (outcome.model / "report.html").read_text()
@@ -108,6 +123,10 @@ def test_own_classes_as_an_ensemble_without_the_test_split(in_tmp, capsys):
     files = [data / sick / "film1020.png", "grids/0.png"]
     seen, grid = predict(files, outcome.model, heatmaps="maps")
     assert grid.reason == "a grid"
+    assert (
+        picture_hash(np.tile(film(patient=0)[::2, ::2], (2, 2))).tolist()
+        in open_folder(outcome.model).seen().tolist()
+    )
     assert seen.heatmap and len(list(in_tmp.glob("maps/*.heatmap_deviation.png"))) == 1
 
 
@@ -126,3 +145,49 @@ def test_bad_usage_is_one_clear_line(in_tmp, options, message):
     assert message in done.stderr.splitlines()[-1]
     assert "Traceback" not in done.stderr
     assert not list(in_tmp.glob("saved_models/*/*"))
+
+
+OWN_NETWORK = """
+from pathlib import Path
+import keras
+Path("ran").touch()
+RECIPE = {"image_size": 32, "epochs": 1, "min_epoch_steps": 5, "weights": None}
+def build(x, width=4):
+    return keras.layers.Conv2D(width, 5, 4, activation="relu")(x)
+"""
+
+
+def test_own_architecture_trains_tunes_compares_and_opens_without_its_file(in_tmp):
+    write(in_tmp / "My_Net.py", OWN_NETWORK.encode())
+    assert tune("demo", "My_Net.py", trials=2, timed=0).files[0].exists()
+    assert list(compare("demo", "My_Net.py", folds=2)["models"]) == ["my_net"]
+    scope = {"scope": QUICK["scope"]}
+    model = train("demo", "My_Net.py", config=scope | {"options": {"width": 6}}).model
+    (in_tmp / "ran").unlink()
+    done = command("export", "--model", model, "--format", "onnx", "--out", "out")
+    assert done.returncode == 0 and not (in_tmp / "ran").exists(), done.stderr
+    with pytest.raises(InputError, match="a config runs no code"):
+        train("demo", config={"model": "My_Net.py"})
+
+
+def test_a_quick_trial_calls_callbacks_logs_curves_and_writes_no_model(in_tmp):
+    logs, steps = [], []
+    watcher = keras.callbacks.LambdaCallback(
+        on_epoch_end=lambda epoch, seen: logs.append(dict(seen)),
+        on_train_batch_end=lambda step, seen: steps.append(step),
+    )
+    outcome = train("demo", epochs=2, quick=True, callbacks=[watcher])
+    assert len(steps) == 2 * (420 // 32) and outcome.metrics["title"] == "Validation split"
+    assert [path.name for path in in_tmp.iterdir()] == ["runs"]
+    events = EventAccumulator(str(outcome.model / "tensorboard" / "network_1")).Reload()
+    curve = [float(tf.make_ndarray(event.tensor_proto)) for event in events.Tensors("hard_loss")]
+    assert curve == pytest.approx([epoch["hard_loss"] for epoch in logs])
+    figures = {path.stem: ElementTree.parse(path) for path in outcome.model.glob("figures/*.svg")}
+    assert len(figures) == outcome.files[0].read_text().count("<svg") == 6
+
+
+@pytest.mark.parametrize("crash", ["os.abort()", "1 / 0"])
+def test_a_failure_shows_what_the_libraries_said(in_tmp, crash):
+    script = f"import os\nos.write(2, b'no GPU found\\n')\n{crash}"
+    done = command("train", "--data", "demo", "--model", write(in_tmp / "x.py", script.encode()))
+    assert done.returncode not in (0, 2) and "no GPU found" in done.stderr

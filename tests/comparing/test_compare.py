@@ -9,10 +9,10 @@ from scipy import stats
 from chest_datasets.errors import InputError
 from helpers import QUICK, film, write
 from keras_pneumonia.compare import compare
-from keras_pneumonia.comparing import folds, report, significance
-from keras_pneumonia.comparing.classical import CLASSICAL
 from keras_pneumonia.predict import predict
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
+from keras_pneumonia.workflows.comparing import folds, report, significance
+from keras_pneumonia.workflows.comparing.classical import CLASSICAL
 
 
 @given(st.integers(0, 1000), st.integers(2, 5))
@@ -41,12 +41,12 @@ def test_a_comparison_resumes_keeps_folds_unseen_and_exports_an_ensemble(in_tmp,
     )
     trained, histories, fit = [], [], folds.fit
 
-    def watched(recipe, task, *arguments):
+    def watched(recipe, lesson, *arguments):
         if len(histories) == 1:
             histories.append(None)
             raise KeyboardInterrupt
-        trained.append({image.tobytes() for image, _ in task.examples.as_numpy_iterator()})
-        histories.append((fitted := fit(recipe, task, *arguments)).history)
+        trained.append({image.tobytes() for image, _ in lesson.examples.as_numpy_iterator()})
+        histories.append((fitted := fit(recipe, lesson, *arguments)).history)
         return fitted
 
     monkeypatch.setattr(folds, "fit", watched)
@@ -66,9 +66,9 @@ def test_a_comparison_resumes_keeps_folds_unseen_and_exports_an_ensemble(in_tmp,
         > rows["très narrow"]["class_accuracy"]["value"]
     )
     assert rows["svm"]["bytes"] > rows["tiny"]["bytes"] > rows["très narrow"]["bytes"]
-    assert "synthetic" in report.summary(results)
+    assert "synthetic" in " ".join(report.summary(results))
     assert (in_tmp / results["files"][0]).read_text().count("<svg") == 3
-    assert open_folder("ensemble").card["config"]["members"] == 2
+    assert open_folder("ensemble").card.config["members"] == 2
     assert next(predict(write(in_tmp / "a.png", film("viral")), "ensemble", "maps")).heatmap
     assert len(list(in_tmp.glob("maps/*deviation*"))) == 1
 
@@ -85,3 +85,14 @@ def test_a_comparison_resumes_keeps_folds_unseen_and_exports_an_ensemble(in_tmp,
 def test_bad_requests(in_tmp, models, count, message):
     with pytest.raises(InputError, match=message):
         compare("demo", models, folds=count)
+
+
+def test_the_advice_picks_the_fastest_of_those_that_are_level():
+    models = {name: {"milliseconds": ms} for name, ms in {"a": 3, "b": 2, "c": 1}.items()}
+
+    def advice(*p_values):
+        pairs = zip("bc", p_values, strict=True)
+        return report.advice(models, [{"first": "a", "second": s, "p_holm": p} for s, p in pairs])
+
+    assert advice(0.01, 0.01).startswith("Pick a")
+    assert "cannot tell it from b. Pick b" in advice(0.3, 0.01)

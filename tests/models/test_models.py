@@ -13,8 +13,8 @@ from keras_pneumonia.models import answer, registry
 from keras_pneumonia.models.decisions import Decision, FindingsDecision
 from keras_pneumonia.models.layers import AreaResize
 from keras_pneumonia.models.network import TRUNK, build_network, load_pretrained, member_of
-from keras_pneumonia.models.recipe import NetworkRecipe
-from keras_pneumonia.operating_point import OperatingPoint
+from keras_pneumonia.recipes.schema import NetworkRecipe
+from keras_pneumonia.store.operating_point import OperatingPoint
 
 POINT = OperatingPoint(1.0, 0.0, 1.0, [0.0, 0.0], 0.6, [0.55, 0.7], [0.0, 1.0])
 
@@ -151,7 +151,9 @@ def test_heatmaps_are_grad_cam_and_an_ensemble_gives_their_mean_and_deviation():
         cam = (weights * features.numpy()).sum(axis=3).clip(0)
         expected.append(cam / (cam.max(axis=(1, 2), keepdims=True) + 1e-12))
     members = [member_of(network, recipe, i) for i, network in enumerate(networks)]
-    model = answer.wrap(members, build_network(recipe.scope, 3, answer.SCOPE), POINT)
+    model = answer.Networks(
+        Decision, members, build_network(recipe.scope, 3, answer.SCOPE)
+    ).to_answer(POINT)
     outputs = answer.unblanked(model).predict_on_batch(images)
     assert np.max(expected) > 0.99
     scale = outputs["score"][:, None, None]

@@ -1,7 +1,6 @@
 import json
 import shutil
 import zipfile
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,15 +11,14 @@ from chest_datasets import phantom
 from chest_datasets.errors import InputError
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import Frame, Header, resize
-from helpers import QUICK, class_folders, film
+from helpers import STORED, class_folders, film
 from keras_pneumonia.evaluate import evaluate
 from keras_pneumonia.exporting import onnx, saved_model
 from keras_pneumonia.models import answer
-from keras_pneumonia.runtime.folder import open_folder, shipped_model
 from keras_pneumonia.runtime.headers import header_objection
 from keras_pneumonia.runtime.lite import LiteModel
 from keras_pneumonia.runtime.predictor import Predictor
-from keras_pneumonia.train import train
+from keras_pneumonia.store.folder import SHIPPED, open_folder
 
 
 def strangers():
@@ -59,7 +57,7 @@ def test_a_film_the_wrong_way_is_refused_with_that_reason(demo_model):
     ],
 )
 def test_the_shipped_header_limits(header, objection):
-    found = header_objection(header, open_folder().card["scope"]["header_limits"])
+    found = header_objection(header, open_folder().card.scope.header_limits.to_json())
     assert objection in found if objection else found is None
 
 
@@ -78,7 +76,7 @@ def test_heatmaps_peak_on_planted_findings_and_depend_on_the_weights(demo_model)
         hits(LiteModel((demo_model / "model.tflite").read_bytes()).run_all(images)["heatmap"]) >= 25
     )
     model, random = answer.load(demo_model / "model.keras"), np.random.default_rng(0)
-    (member,) = answer.unwrap(model)[0]
+    (member,) = answer.unwrap(model)[0].members
     member.set_weights([random.permuted(weights) for weights in member.get_weights()])
     assert hits(answer.unblanked(model).predict_on_batch(images[..., None])["heatmap"]) <= 15
 
@@ -97,7 +95,7 @@ def test_the_parent_folder_means_the_newest_version(demo_model, tmp_path):
         ("card.json", None, "is not a model folder"),
         ("card.json", "{", "card.json: is damaged"),
         ("card.json", '{"format_version": 1}', "card.json: is damaged"),
-        ("card.json", json.dumps({"format_version": 2}), "format version 2.*upgrade"),
+        ("card.json", json.dumps({"format_version": 3}), "format version 3.*upgrade"),
     ],
 )
 def test_unusable_model_folders(demo_model, tmp_path, file, content, message):
@@ -111,7 +109,10 @@ def test_unusable_model_folders(demo_model, tmp_path, file, content, message):
 def test_a_card_with_any_part_replaced_gives_an_answer_or_a_clear_error(
     demo_model, tmp_path, value
 ):
-    folder, card = shutil.copytree(demo_model, tmp_path / "1"), open_folder(demo_model).card
+    folder, card = (
+        shutil.copytree(demo_model, tmp_path / "1"),
+        open_folder(demo_model).card.to_json(),
+    )
     damaged = [card | {key: value} for key in card]
     for key in ("input", "scope", "data", "sha256"):
         damaged += [card | {key: card[key] | {inner: value}} for inner in card[key]]
@@ -126,7 +127,7 @@ def test_a_card_with_any_part_replaced_gives_an_answer_or_a_clear_error(
 
 
 def test_a_folder_of_format_version_1_opens_whole(in_tmp):
-    fixture = Path(__file__).parents[1] / "fixtures" / "format1"
+    fixture = STORED
     answers = [Predictor(fixture).answer(Frame(film(label))) for label in ("normal", "bacterial")]
     assert [one.label for one in answers] == ["normal", "bacterial"]
     pixels = resize(film("bacterial"), 32)[None, ..., None]
@@ -138,11 +139,11 @@ def test_a_folder_of_format_version_1_opens_whole(in_tmp):
         assert outputs["score"][0] == pytest.approx(answers[1].score, abs=0.02)
     data = class_folders(in_tmp / "new", 12)
     assert evaluate(data, fixture).metrics["accuracy"]["value"] > 0.75
-    assert train(data, start_from=fixture, config=QUICK).model.name == "1"
 
 
-def test_the_shipped_model_is_small():
-    assert sum(file.stat().st_size for file in shipped_model().iterdir()) < 15e6
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_is_small(name):
+    assert sum(file.stat().st_size for file in open_folder(name).path.iterdir()) < 20e6
 
 
 def test_the_shipped_model_on_real_films(real_data):

@@ -2,9 +2,9 @@
 
 from keras_pneumonia.models import spaces
 from keras_pneumonia.models.layers import conv_stack
-from keras_pneumonia.models.papers import as_published, from_scratch
-from keras_pneumonia.models.recipe import Head
 from keras_pneumonia.models.registry import Entry
+from keras_pneumonia.recipes.papers import as_published, from_scratch
+from keras_pneumonia.recipes.schema import Head
 
 ENTRY = Entry(
     conv_stack,

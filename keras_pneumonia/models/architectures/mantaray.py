@@ -7,11 +7,11 @@ import keras
 from keras import KerasTensor, layers, ops
 
 from keras_pneumonia.models.layers import conv, pool
-from keras_pneumonia.models.papers import as_published, from_scratch
-from keras_pneumonia.models.recipe import Head, Recipe
 from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.models.spaces import Changes, one_of, real
-from keras_pneumonia.tensors import register
+from keras_pneumonia.recipes.papers import as_published, from_scratch
+from keras_pneumonia.recipes.schema import Head, Recipe
+from keras_pneumonia.support.tensors import register
 
 _LARGEST_KEY_MAP = 14
 

@@ -2,16 +2,18 @@
 
 from keras import KerasTensor
 
-from keras_pneumonia.detection.settings import Detection
 from keras_pneumonia.models import resnet
 from keras_pneumonia.models.architectures import efficientdet
 from keras_pneumonia.models.registry import Entry
+from keras_pneumonia.recipes.detection import Detection
 
 
 def build(
     x: KerasTensor, findings: int, detection: Detection, frozen_stages: int = 1
 ) -> KerasTensor:
-    from keras_pneumonia.detection.retinanet import retinanet  # keras-cv takes seconds to import
+    from keras_pneumonia.models.detection.retinanet import (
+        retinanet,
+    )  # keras-cv takes seconds to import
 
     if x.shape[1] % 32:
         raise ValueError(f"the image_size is {x.shape[1]}; expected a multiple of 32")

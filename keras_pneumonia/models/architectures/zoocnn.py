@@ -3,10 +3,10 @@
 from typing import Any
 
 from keras_pneumonia.models.layers import conv_stack
-from keras_pneumonia.models.papers import as_published, from_scratch
-from keras_pneumonia.models.recipe import Head, Recipe
 from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.models.spaces import Changes, one_of, real, whole
+from keras_pneumonia.recipes.papers import as_published, from_scratch
+from keras_pneumonia.recipes.schema import Head, Recipe
 
 _FILTERS = [32, 64, 128, 256, 512]
 _DROPOUT = 0.44

@@ -1,0 +1,113 @@
+"""Every command works on every shipped model, and on all that an earlier release stored."""
+
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+from helpers import QUICK, STORED, box_table, class_folders, findings_table, write
+from keras_pneumonia.app import app
+from keras_pneumonia.calibrate import calibrate
+from keras_pneumonia.compare import compare
+from keras_pneumonia.evaluate import evaluate
+from keras_pneumonia.export import export
+from keras_pneumonia.predict import predict
+from keras_pneumonia.store.folder import SHIPPED, open_folder
+from keras_pneumonia.train import train
+from keras_pneumonia.tune import tune
+
+
+def children(request, folder):
+    """Films from Kermany's test split, which the model has not seen, as a clinic's two folders."""
+    archive = request.getfixturevalue("real_data") / "kermany_224.zip"
+    with zipfile.ZipFile(archive) as files:
+        for i, name in enumerate([name for name in files.namelist() if "/test/" in name][::10]):
+            write(
+                folder / ("normal" if "NORMAL/" in name else "ill") / f"{i}.jpg", files.read(name)
+            )
+    return folder
+
+
+def three_diseases(request, folder):
+    names = {"fungal": "normal", "bacterial": "bacterial", "viral": "viral"}
+    return class_folders(folder, 14, first=4000, names=names)
+
+
+MODELS = {
+    "pediatric": (lambda request: "pediatric", children),
+    "classifier": (lambda request: STORED, lambda request, at: class_folders(at, 14, first=4000)),
+    "multilabel": (lambda _: STORED / "multilabel", lambda _, at: findings_table(at, 48, 4000)),
+    "detector": (lambda _: STORED / "detector", lambda _, at: box_table(at, 40, 4000)),
+    "no_healthy": (lambda request: request.getfixturevalue("no_healthy_run").model, three_diseases),
+}
+
+
+def test_every_shipped_model_is_listed():
+    assert set(SHIPPED) <= set(MODELS)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_goes_through_every_command(name, request, in_tmp):
+    model, data = MODELS[name][0](request), MODELS[name][1](request, in_tmp / "site")
+    answers = list(predict(in_tmp / "site", model))
+    assert len({answer.label for answer in answers} - {None}) > 1
+
+    figures = evaluate(data, model).metrics
+    assert figures["images"] == len(answers)
+    assert figures["accuracy_refusals_as_errors"]["value"] > 0.7
+
+    calibrated = calibrate(data, "calibrated", model)
+    before, after = (open_folder(at).card for at in (model, calibrated.model))
+    assert after.operating_point != before.operating_point and after.task == before.task
+    assert calibrated.metrics["accuracy_refusals_as_errors"]["value"] > 0.7
+
+    assert export("onnx", "exported", model, data=data)["decisions"] >= 0.99
+    assert [a.score for a in predict(in_tmp / "site", "exported")] == [a.score for a in answers]
+
+    config = QUICK | {"epochs": 1, "min_epoch_steps": 2}
+    tuned = train(data, start_from=model, config=config, quick=name in SHIPPED)
+    assert tuned.metrics["images"] > 3
+    if name not in SHIPPED:  # calibrate has exported those already, and it takes a minute
+        assert open_folder(tuned.model).card.fine_tuned_from == before.sha256["model.keras"]
+
+    if shutil.which("npm"):
+        app(model, "page")
+        content = open_folder(model).checked("model.tflite").read_bytes()
+        assert content in [path.read_bytes() for path in in_tmp.glob("page/**/*.tflite")]
+
+
+@pytest.fixture
+def unfinished(in_tmp):
+    shutil.copytree(STORED / "unfinished", in_tmp, dirs_exist_ok=True)
+
+    def history(pattern):
+        (checkpoint,) = in_tmp.glob(pattern)
+        return json.loads(str(np.load(checkpoint)["history"]))
+
+    return history
+
+
+def test_an_unfinished_run_resumes(unfinished):
+    before = unfinished("runs/train-*/*/network_1.npz")
+    outcome = train("folders.zip", config="config.json", resume=True)
+    history = open_folder(outcome.model).card.training.history
+    assert (len(before), len(history), history[:2]) == (2, 3, before)
+
+
+def test_an_unfinished_search_resumes(unfinished, in_tmp):
+    losses = [
+        json.loads(path.read_text())["metrics"]["loss"] for path in in_tmp.glob("search/*/trials/*")
+    ]
+    search = tune("folders.zip", out="search", config="config.json", trials=4, timed=0)
+    assert len(search.trials) == 4 and len(list(in_tmp.glob("search/v1-*"))) == 1
+    assert sorted(row["loss"] for row in search.trials[:2]) == sorted(losses)
+
+
+def test_an_unfinished_comparison_resumes(unfinished, in_tmp):
+    seconds = sum(epoch["seconds"] for epoch in unfinished("runs/compare-*/*/tiny_fold1.npz"))
+    (run,) = in_tmp.glob("runs/compare-*")
+    results = compare("table.zip", "tiny,logistic", folds=2, config="config.json", resume=True)
+    assert (run / "comparison.json").exists() and results["models"].keys() == {"tiny", "logistic"}
+    assert results["models"]["tiny"]["training_seconds"] > seconds / 2
