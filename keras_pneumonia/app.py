@@ -1,28 +1,26 @@
 """Serve the tablet page on this machine, or write it as static files for an HTTPS host."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 from keras_pneumonia import cli
-from keras_pneumonia.console import printable, say
-from keras_pneumonia.runtime.folder import open_folder
 
 
 def app(model: str | Path | None = None, out: str | Path | None = None, port: int = 8000) -> None:
-    """With ``out``, write the files and return. Without, serve them until interrupted."""
-    from keras_pneumonia.tablet.site import loopback_server, write_site
+    """Write or serve the page that runs a model in a browser.
 
-    folder = open_folder(model)
-    if out is not None:
-        write_site(folder, Path(out))
-        print(printable(f"Wrote {Path(out, 'index.html')}"))
-        return
-    with tempfile.TemporaryDirectory() as site, loopback_server(Path(site), port) as server:
-        write_site(folder, Path(site))
-        say(f"Serving {folder.name}. Press Ctrl+C to stop.")
-        print(f"http://127.0.0.1:{server.server_port}/", flush=True)
-        server.serve_forever()
+    Args:
+        model: A model folder or its parent. By default the page holds the shipped models.
+        out: Write the files here and return. Without it, serve them until interrupted.
+        port: The loopback port to serve on; 0 takes a free one.
+
+    Example::
+
+        app("saved_models/tiny", out="site")
+    """
+    from keras_pneumonia.workflows.app import run
+
+    run(model, out, port)
 
 
 def main(argv: list[str] | None = None) -> int:

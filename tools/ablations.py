@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from keras_pneumonia.compare import compare
-from keras_pneumonia.comparing.report import summary
-from keras_pneumonia.evaluation.pages import show_interval, show_value
+from keras_pneumonia.reporting.pages import show_interval, show_value
+from keras_pneumonia.workflows.comparing.report import summary
 
 STUDIES = {
     "balance": {
@@ -41,7 +41,7 @@ def main() -> None:
         for name, config in STUDIES[options.pop("study")].items():
             Path(folder, f"{name}.json").write_text(json.dumps(config))
         results = compare(models=sorted(Path(folder).iterdir()), **options)
-    print(summary(results))
+    print(*summary(results), sep="\n")
     for pair in results["pairs"]:
         gain = f"{show_value(pair['difference'])} ({show_interval(pair['difference'])})"
         print(f"{pair['first']} over {pair['second']}: {gain}, corrected p {pair['p_holm']:.2f}")

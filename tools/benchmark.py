@@ -23,11 +23,11 @@ from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
 from chest_datasets.sources import open_source
 from keras_pneumonia.evaluation import intervals
-from keras_pneumonia.evaluation.pages import show_interval, show_value
 from keras_pneumonia.evaluation.scored import label_indices
-from keras_pneumonia.runtime.folder import TFLITE, open_folder
+from keras_pneumonia.reporting.pages import show_interval, show_value
 from keras_pneumonia.runtime.lite import LiteModel
 from keras_pneumonia.runtime.predictor import Predictor
+from keras_pneumonia.store.folder import TFLITE, open_folder
 
 FIGURES = ("accuracy", "auc", "class_accuracy")
 
@@ -81,26 +81,35 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
         whole, card = time.perf_counter() - started, open_folder(out / "models").card
         print(
             f"seed {seed}: whole command {whole:.0f} s, {memory:.1f} GB; training "
-            f"{card['training']['seconds']:.0f} s; "
-            f"TFLite {card['agreement']['tflite']['precision']}; {show(card['metrics'])}",
+            f"{card.training.seconds:.0f} s; "
+            f"TFLite {card.agreement['tflite']['precision']}; {show(card.metrics)}",
             flush=True,
         )
 
+    from keras_pneumonia.evaluation.calibration import fit_classes
+    from keras_pneumonia.models.decisions import Decision
     from keras_pneumonia.pipeline.prepared import prepare
+    from keras_pneumonia.training.validation import Validation
 
     data, arrays = prepare(open_source(options.data), 224, None), {}
     splits = {split: data.load(split) for split in ("train", "test")}
     for split, examples in splits.items():
         arrays[f"{split}_images"] = examples.image
         arrays[f"{split}_labels"] = label_indices(examples.label, data.classes[0], data.classes)
+    # The peer gets a threshold and a calibration from the same validation images as ours.
+    held_out = data.load("validation")
+    labels = label_indices(held_out.label, data.classes[0], data.classes)
+    checked, checked_labels = Validation.of(held_out.image, labels).pooled()
+    arrays["test_images"] = np.concatenate([checked, arrays["test_images"]])
     np.savez(scratch / "arrays.npz", **arrays)
     peer = run_peer(options.peer, "train", scratch / "arrays.npz")
-    probabilities, truth = np.array(peer["probabilities"]), arrays["test_labels"]
-    score = 1 - probabilities[:, 0]
+    fitting, logits = np.split(np.array(peer["logits"], np.float32), [len(checked)])
+    answers = Decision(vars(fit_classes(fitting, checked_labels, None))).diagnose(logits)[0]
+    label, score, truth = answers["label"].numpy(), answers["score"].numpy(), arrays["test_labels"]
     measures = {
-        "accuracy": intervals.share((score >= 0.5) == (truth > 0)),
+        "accuracy": intervals.share((label > 0) == (truth > 0)),
         "auc": intervals.auc(truth > 0, score),
-        "class_accuracy": intervals.share(probabilities.argmax(axis=1) == truth),
+        "class_accuracy": intervals.share(label == truth),
     }
     figures = intervals.estimate(measures, splits["test"].patient)
     print(f"PyTorch ResNet-18, 4 epochs: training {peer['seconds']:.0f} s; {show(figures)}")
@@ -109,10 +118,10 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
 def inference(options: argparse.Namespace, scratch: Path) -> None:
     predictor, files = Predictor(options.model), list(image_files([options.images]))
     folder = open_folder(options.model)
-    pixels = resize(next(read_frames(files[0].read_bytes())).pixels, folder.image_size)
+    pixels = resize(next(read_frames(files[0].read_bytes())).pixels, folder.card.input.size)
     model = LiteModel(folder.checked(TFLITE).read_bytes(), threads=usable_cores())
     one, one_text = timed(lambda: model(pixels), 1000)
-    whole, whole_text = timed(lambda: list(predictor.answer_paths([options.images])), 15)
+    whole, whole_text = timed(lambda: list(predictor.answer_all([options.images])), 15)
     peer = run_peer(options.peer, "infer", options.images)
     print(
         f"one image, model only: {one_text}; DenseNet121 ({peer['form']}) "
@@ -131,18 +140,18 @@ def inference(options: argparse.Namespace, scratch: Path) -> None:
 def one_image(model: str) -> tuple[float, str]:
     folder = open_folder(model)
     lite = LiteModel(folder.checked(TFLITE).read_bytes(), threads=usable_cores())
-    pixels = resize(phantom.draw("bacterial", 0).pixels, folder.image_size)
-    seconds, text = timed(lambda: lite(pixels), 100 if folder.image_size > 256 else 500)
-    kind = folder.card["agreement"]["tflite"]
+    pixels = resize(phantom.draw("bacterial", 0).pixels, folder.card.input.size)
+    seconds, text = timed(lambda: lite(pixels), 100 if folder.card.input.size > 256 else 500)
+    kind = folder.card.agreement["tflite"]
     return seconds, f"{folder.name}, {kind['precision']}, {kind['bytes'] / 1e6:.1f} MB: {text}"
 
 
 def classifiers(options: argparse.Namespace, scratch: Path) -> None:
-    from keras_pneumonia.pipeline.augment import only
+    from keras_pneumonia.recipes.augmentation import only
     from profile_training import profile
 
     for model in options.models:
-        config, (seconds, text) = open_folder(model).card["config"], one_image(model)
+        config, (seconds, text) = open_folder(model).card.config, one_image(model)
         found = profile(config["model"], config)
         print(f"{text}; trains at {found['training']:.0f} images/s; {found['operators']}")
         if config["model"] == "zoocnn":

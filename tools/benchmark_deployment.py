@@ -33,11 +33,11 @@ def agreement(options: argparse.Namespace, scratch: Path) -> None:
     from keras_pneumonia.export import export
     from keras_pneumonia.exporting import saved_model
     from keras_pneumonia.predict import predict
-    from keras_pneumonia.runtime.folder import open_folder
+    from keras_pneumonia.store.folder import open_folder
     from keras_pneumonia.tablet.site import loopback_server, write_site
 
     folder, files = open_folder(), list(image_files([options.source]))
-    size, contents = folder.image_size, [file.read_bytes() for file in files]
+    size, contents = folder.card.input.size, [file.read_bytes() for file in files]
     pixels = np.stack([resize(next(read_frames(data, size)).pixels, size) for data in contents])
     scores = np.array([answer.score or -1 for answer in predict(files)])
 
@@ -52,7 +52,7 @@ def agreement(options: argparse.Namespace, scratch: Path) -> None:
             f"{both.sum()} of {len(files)}, by one only {((scores > 0) != (theirs > 0)).sum()}"
         )
 
-    write_site(folder, scratch / "site")
+    write_site([folder], scratch / "site")
     with loopback_server(scratch / "site", 0) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

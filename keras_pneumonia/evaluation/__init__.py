@@ -1,1 +1,1 @@
-"""Metrics, calibration and reports. Nothing here imports TensorFlow."""
+"""Numbers only: calibration, metrics and their intervals. No TensorFlow."""

@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from keras_pneumonia.exporting.graph import (
     answer_function,
@@ -19,6 +18,7 @@ from keras_pneumonia.exporting.graph import (
 )
 from keras_pneumonia.models.network import TRUNK
 from keras_pneumonia.runtime.lite import DEFAULT_SIGNATURE, RAW_SIGNATURE
+from keras_pneumonia.support.keras_internals import with_constant_weights
 
 METADATA_NAME = "keras_pneumonia"
 
@@ -30,7 +30,7 @@ class Converter:
         function = tf.function(answer_function(model), autograph=False)
         traced = function.get_concrete_function(pixels_spec(model, 1))
         self._output_names = sorted(traced.structured_outputs)
-        self._frozen = convert_variables_to_constants_v2(traced)
+        self._frozen = with_constant_weights(traced)
         self._metadata = metadata
 
     def convert(self, precision: str, samples: np.ndarray) -> bytes:

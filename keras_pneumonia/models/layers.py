@@ -8,7 +8,7 @@ from keras import ops
 
 from chest_datasets.pixels import area_weights
 from keras_pneumonia.pipeline.enhance import STEPS
-from keras_pneumonia.tensors import register, resample
+from keras_pneumonia.support.tensors import register, resample
 
 
 @register

@@ -1,17 +1,24 @@
 """The registry: each module in ``architectures`` is a model that ``--model`` can name."""
 
+import dataclasses
+import hashlib
 import importlib
 import pkgutil
+import runpy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import keras
-from pydantic import ValidationError
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.models import architectures, spaces
-from keras_pneumonia.models.recipe import NetworkRecipe, Recipe
+from chest_datasets.names import tidy
+from keras_pneumonia.models import spaces
+from keras_pneumonia.recipes.papers import from_scratch
+from keras_pneumonia.recipes.request import RecipeRequest
+from keras_pneumonia.recipes.resolve import resolve
+from keras_pneumonia.recipes.schema import Recipe
 
 
 @dataclass(frozen=True)
@@ -31,16 +38,71 @@ class Entry:
     """Optional layers, one bit each: the space for POSS."""
     oracle: str | None = None
     """The Oracle that the paper searches ``space`` with."""
+    source_checksum: str = ""
+    """Of a user's file, so that a run does not resume into a changed architecture."""
+
+
+_ARCHITECTURES = str(Path(__file__).with_name("architectures"))
+_OWN: dict[str, Entry] = {}
+
+
+def register(
+    name: str,
+    build: Callable[..., keras.KerasTensor],
+    recipe: Mapping[str, Any] | None = None,
+    space: spaces.Space = spaces.optimiser,
+) -> Entry:
+    """Add your own architecture, for ``train``, ``tune`` and ``compare`` to find by name.
+
+    Args:
+        name: What to pass as ``model``.
+        build: From standardised (batch, size, size, 1) images to a (batch, rows, columns,
+            channels) feature map. The recipe's ``options`` are its keyword arguments.
+        recipe: Changes to the recipe that the papers' classifiers share.
+        space: What ``tune`` searches. By default, the learning rate and the weight decay.
+
+    >>> register("stem", lambda x: keras.layers.Conv2D(8, 5, 4)(x), {"epochs": 3}).recipe.epochs
+    3
+    """
+    name = tidy(name)
+    if name in names():
+        raise InputError(f"{name} is one of the package's own models; give yours another name")
+    usual = Entry(build, from_scratch(name), space=space)
+    own = resolve(usual, RecipeRequest(changes=recipe or {}, origin=f"the recipe of {name}"))
+    _OWN[name] = dataclasses.replace(usual, recipe=own)
+    return _OWN[name]
+
+
+def _register_file(path: Path) -> Entry:
+    """The file defines ``build``, and may define ``RECIPE`` and ``space``."""
+    checksum, defined = hashlib.sha256(path.read_bytes()).hexdigest(), runpy.run_path(str(path))
+    if not callable(defined.get("build")):
+        raise InputError(f"{path}: defines no function build(x)")
+    space = defined.get("space", spaces.optimiser)
+    entry = register(path.stem, defined["build"], defined.get("RECIPE"), space)
+    _OWN[entry.recipe.model] = dataclasses.replace(entry, source_checksum=checksum)
+    return _OWN[entry.recipe.model]
+
+
+def entry_for(request: str) -> Entry:
+    """What ``--model`` names. Unlike ``lookup``, which stored names go to, this may run a file."""
+    return (
+        _register_file(Path(request).expanduser()) if request.endswith(".py") else lookup(request)
+    )
 
 
 def names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(architectures.__path__)]
+    """The package's own models."""
+    return [module.name for module in pkgutil.iter_modules([_ARCHITECTURES])]
 
 
 def lookup(name: str) -> Entry:
+    if name in _OWN:
+        return _OWN[name]
     if name not in names():
-        raise InputError(f"there is no model {name!r}; expected one of: {', '.join(names())}")
-    entry: Entry = importlib.import_module(f"{architectures.__name__}.{name}").ENTRY
+        known = ", ".join([*names(), *_OWN])
+        raise InputError(f"there is no model {name!r}; expected a .py file, or one of: {known}")
+    entry: Entry = importlib.import_module(f"{__package__}.architectures.{name}").ENTRY
     return entry
 
 
@@ -52,47 +114,15 @@ def import_all() -> None:
 def recipe_for(
     name: str, changes: Mapping[str, Any], origin: str = "the options", preset: str = "default"
 ) -> Recipe:
-    """A model's own recipe, with ``changes`` laid over it.
+    """A model's own recipe, with changes laid over it.
+
+    Args:
+        name: A model in the registry.
+        changes: Settings to change, nested as in a ``--config`` file.
+        origin: What to call ``changes`` in an error message.
+        preset: ``"default"``, or ``"paper"`` for the recipe that the model's paper gives.
 
     >>> recipe_for("tiny", {"scope": {"epochs": 7}}).scope.epochs
     7
     """
-    entry = lookup(name)
-    base = entry.recipe.model_dump()
-    if preset != "default":
-        if preset != "paper" or entry.paper is None:
-            raise InputError(f"{name} has no recipe {preset!r}; leave --recipe out")
-        base = overlaid(base, entry.paper)
-    if base["weights"] and base["scope"]["weights"] == base["weights"]:
-        # Someone who names a weights folder may have no network for the scope check's copy.
-        base["scope"]["weights"] = changes.get("weights", base["weights"])
-    settings = overlaid(base, changes) | {"model": name}
-    if isinstance(settings["teachers"], list):
-        # A teacher is the same network but for what it changes, and sees the same batches.
-        own = {key: settings[key] for key in NetworkRecipe.model_fields}
-        settings["teachers"] = [
-            overlaid(own, teacher) | {"image_size": own["image_size"]}
-            if isinstance(teacher, Mapping)
-            else teacher
-            for teacher in settings["teachers"]
-        ]
-    try:
-        recipe = Recipe.model_validate(settings)
-    except ValidationError as error:
-        first = error.errors()[0]
-        setting = ".".join(map(str, first["loc"]))
-        found = f"{setting} is {first['input']!r}: " if setting else ""
-        raise InputError(f"{origin}: {found}{first['msg']}") from error
-    if bool(recipe.detection) != bool(entry.recipe.detection):
-        raise InputError(f"{origin}: detection settings are for detectors, and they need them")
-    return recipe
-
-
-def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    if changes.get("model", base.get("model")) != base.get("model") and "options" in changes:
-        merged["options"] = {}  # they were another network's
-    for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = overlaid(merged[key], value) if nested else value
-    return merged
+    return resolve(lookup(name), RecipeRequest(name, preset, changes, origin))

@@ -3,10 +3,10 @@
 The recipe's own values are the defaults, which ``tune`` tries first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
-from keras_pneumonia.models.recipe import Recipe
+from keras_pneumonia.recipes.schema import Recipe
 
 Changes = dict[str, Any]
 Space = Callable[[Any, Recipe], Changes]
@@ -39,3 +39,21 @@ def optimiser(hp: Any, recipe: Recipe) -> Changes:
 def optimiser_and_dropout(hp: Any, recipe: Recipe) -> Changes:
     dropout = real(hp, "dropout", 0, 0.7, recipe.head.dropout)
     return optimiser(hp, recipe) | {"head": {"dropout": dropout}}
+
+
+def without(space: Space, names: Collection[str]) -> Space:
+    """The same space, but the real-valued settings ``names`` keep the recipe's values."""
+
+    class Narrowed:
+        def __init__(self, hp: Any) -> None:
+            self._hp = hp
+
+        def __getattr__(self, attribute: str) -> Any:
+            return getattr(self._hp, attribute)
+
+        def Float(self, name: str, *limits: float, default: float, **options: Any) -> float:
+            if name in names:
+                return default
+            return self._hp.Float(name, *limits, default=default, **options)
+
+    return lambda hp, recipe: space(Narrowed(hp), recipe)

@@ -47,10 +47,6 @@ class OverlayWriter:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
 
-    def is_output(self, path: Path) -> bool:
-        is_named_so = ".heatmap" in path.name or ".boxes." in path.name
-        return is_named_so and path.parent.resolve() == self._folder.resolve()
-
     def write(self, file: str, frame: Frame, kind: str, picture: np.ndarray) -> str:
         # Files of one name in different folders must not overwrite each other's pictures.
         place = hashlib.sha256(os.fsencode(os.path.abspath(file))).hexdigest()[:8]

@@ -42,3 +42,13 @@ def test_audit_on_the_real_kermany_set(in_tmp, real_data):
     originals = audit(real_data / "kermany_originals.zip")
     flagged = {(row["clue"], row["class"]) for row in originals["shortcuts"] if row["shortcut"]}
     assert {("file size", "normal"), ("image size", "normal")} <= flagged
+
+
+def test_the_page_of_a_table_of_findings_shows_the_film_that_leaks(in_tmp):
+    rows = ["file,findings,patient,split"]
+    for i in range(40):
+        write(in_tmp / f"{i}.png", film(patient=i))
+        label = ("normal", "mass|nodule", "mass|edema")[i % 3]
+        rows.append(f"{i}.png,{label},{max(i, 5)},{'test' if i == 5 else 'train'}")
+    page = Path(audit(write(in_tmp / "t.csv", "\n".join(rows).encode()))["report"]).read_text()
+    assert "test · 5.png" in page and "<th>nodule</th>" in page

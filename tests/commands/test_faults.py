@@ -12,7 +12,7 @@ import pytest
 
 from helpers import QUICK, class_folders, command, write
 from keras_pneumonia.export import export
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 
 
 def contents(folder):

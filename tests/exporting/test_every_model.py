@@ -6,20 +6,22 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.special import logsumexp
 
-from chest_datasets.sources import open_source
-from helpers import films
-from keras_pneumonia.exporting import onnx, verified
-from keras_pneumonia.exporting.verified import Exporter
-from keras_pneumonia.job import Job, recipe_on
+from helpers import STORED, films, job_for
+from keras_pneumonia.exporting import exporter as exporting
+from keras_pneumonia.exporting import onnx
+from keras_pneumonia.exporting.exporter import Exporter
 from keras_pneumonia.models import answer, registry
 from keras_pneumonia.models.network import build_network, member_of
-from keras_pneumonia.operating_point import OperatingPoint
+from keras_pneumonia.models.running import batched
 from keras_pneumonia.pipeline.batches import training_batches
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.scope.outliers import make_outliers
+from keras_pneumonia.store.folder import open_folder
+from keras_pneumonia.store.operating_point import OperatingPoint
+from keras_pneumonia.support.keras_internals import all_layers
 from keras_pneumonia.training import fit
-from keras_pneumonia.training.diagnosis import diagnosis_task
-from keras_pneumonia.training.task import Fitted
+from keras_pneumonia.training.lesson import Fitted
 
 SMALL = {"weights": None, "image_size": 32, "batch_size": 6, "precision": "float32"}
 EVERY_STEP = ["bilateral", "diffusion", "wavelet", "fuzzy", "equalise", "bicubic"]
@@ -37,25 +39,44 @@ def operators(graph):
     return {node.op for node in nodes}
 
 
+def liven(network, images):
+    """After one step, batch norm's statistics are far off, and every image looks alike."""
+    norms = [one for one in all_layers(network) if isinstance(one, keras.layers.BatchNormalization)]
+    for norm in norms:
+        norm.momentum = 0.0
+    if norms:
+        network(images[..., None].astype("float32"), training=True)
+
+
+def spread_out(networks, images, has_boxes):
+    """An operating point at which these images' scores differ plainly."""
+    logits = batched(networks.to_logits())(images)[0].astype(float)
+    odds = -logits[:, 0] if has_boxes else logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
+    slope, thresholds = float(0.5 / np.ptp(odds)), [0.005] * 2 * has_boxes
+    rest = 1, [0.0, 0.1], 0.9, [0.8, 0.95], [9.0] * 3, thresholds, 0.3, True
+    return OperatingPoint(slope, float(-slope * odds.mean()), *rest)
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_it_steps_compiles_saves_reloads_and_exports(case, tmp_path, monkeypatch):
     keras.backend.clear_session()
     keras.utils.set_random_seed(0)
     name, preset, changes = CASES[case]
-    catalog, images = open_source("demo"), films(6, 32)
-    recipe = recipe_on(catalog, name, SMALL | changes | {"schedule": "constant"}, "", preset)
-    job = Job(catalog, recipe)
-    task = diagnosis_task(job.data, job.validation, recipe)
-    task = dataclasses.replace(task, examples=task.examples.take(60))
+    job, images = (
+        job_for("demo", name, SMALL | changes | {"schedule": "constant"}, preset),
+        films(6, 32),
+    )
+    recipe, lesson = job.recipe, job.lesson()
+    lesson = dataclasses.replace(lesson, examples=lesson.examples.take(60))
     options = {"augmentation": recipe.augmentation, "batch_size": 6, "steps": 1, "seeds": [0]}
-    batches = training_batches(task.examples, targets=task.targets, **options)
+    batches = training_batches(lesson.examples, targets=lesson.targets, **options)
 
     # What a TPU needs: no Python in the input, static shapes, and a step that XLA takes.
     pipeline = tf.compat.v1.GraphDef.FromString(batches._as_serialized_graph().numpy())
     assert "ImageProjectiveTransformV3" in operators(pipeline)
     assert not [op for op in operators(pipeline) if "PyFunc" in op or "Generator" in op]
     assert all(spec.shape.is_fully_defined() for spec in batches.element_spec)
-    network, (batch,) = fit.compiled(recipe, task, 1), batches
+    network, (batch,) = fit.compiled(recipe, lesson, 1), batches
     step = tf.function(network.train_step, jit_compile=True, autograph=False)
     assert "convolution" in step.experimental_get_compiler_ir(batch)("hlo")
 
@@ -64,24 +85,27 @@ def test_it_steps_compiles_saves_reloads_and_exports(case, tmp_path, monkeypatch
     assert any((old != new).any() for old, new in zip(before, network.get_weights(), strict=True))
     if recipe.head.svr:
         network = fit.with_svr(
-            Fitted("network", recipe, 3, network.get_weights(), []), task
+            Fitted("network", recipe, 3, network.get_weights(), []), lesson
         ).network()
 
     if recipe.detection:  # this scope network refuses nothing, and on a blank all anchors tie
-        monkeypatch.setattr(verified, "_OUTLIERS", 2)
-    thresholds = [0.005] * 2 if recipe.detection else []
-    point = OperatingPoint(1, 0, 1, [0.0, 0.1], 0.9, [0.8, 0.95], [9.0] * 3, thresholds, 0.3, True)
+        monkeypatch.setattr(exporting, "_OUTLIERS", 2)
+    liven(network, np.concatenate([images, make_outliers(images, 15, 0)[0]]))
     scope = build_network(recipe.scope, 4, answer.SCOPE)
-    model = answer.wrap([member_of(network, recipe, 0)], scope, point)
+    networks = answer.Networks(job.task.decision(), [member_of(network, recipe, 0)], scope)
+    point = spread_out(networks, images, bool(recipe.detection))
+    model = networks.to_answer(point)
     answer.save(model, tmp_path / "model.keras")
-    exporter = Exporter(answer.load(tmp_path / "model.keras"), open_folder().card, images)
+    card = dataclasses.replace(open_folder(STORED).card, task=job.task.name, operating_point=point)
+    exporter = Exporter(answer.load(tmp_path / "model.keras"), card, images)
     for agreement in (
         exporter.tflite(tmp_path, ["float32"]),
         exporter.saved_model(tmp_path),
         exporter.onnx(tmp_path),
     ):
         assert agreement["largest_score_gap"] < 5e-4
-    expected, found = model(images[..., None]), onnx.run(tmp_path / "model.onnx", images)
+    expected, found = batched(model)(images), onnx.run(tmp_path / "model.onnx", images)
+    assert np.ptp(expected["score"]) > 0.05  # or an export that ignored its input would pass
     np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=5e-4)
     for file in tmp_path.rglob("*.*"):
         if file.is_file():  # the largest models fill a gigabyte

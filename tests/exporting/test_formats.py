@@ -12,13 +12,14 @@ from PIL import Image
 from chest_datasets.errors import InputError
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
-from helpers import encoded, film, films
+from helpers import STORED, encoded, film, films
 from keras_pneumonia.exporting import onnx, saved_model, tflite
-from keras_pneumonia.exporting.verified import Exporter
+from keras_pneumonia.exporting.agreement import compare
+from keras_pneumonia.exporting.exporter import Exporter
 from keras_pneumonia.models import answer
-from keras_pneumonia.runtime.folder import open_folder
 from keras_pneumonia.runtime.lite import LiteModel
 from keras_pneumonia.runtime.predictor import Predictor
+from keras_pneumonia.store.folder import open_folder
 
 
 def test_every_format_blanks_a_refused_image_and_raw_does_not(demo_model):
@@ -90,7 +91,7 @@ def test_the_tflite_file_is_builtin_and_describes_itself(demo_model):
         open_folder(demo_model).card,
     )
     assert described["classes"] == ["normal", "bacterial", "viral"]
-    assert described["threshold"] == card["threshold"]
+    assert described["threshold"] == card.threshold
 
 
 def test_an_export_that_disagrees_is_not_kept(demo_model, tmp_path, monkeypatch):
@@ -107,3 +108,12 @@ def test_an_export_that_disagrees_is_not_kept(demo_model, tmp_path, monkeypatch)
     monkeypatch.setattr(onnx, "run", lambda path, images: run(path, images[::-1]))
     with pytest.raises(InputError, match="ONNX file disagrees"):
         exporter.onnx(tmp_path)
+
+
+@pytest.mark.parametrize("output", ["label", "findings", "status", "reason"])
+def test_any_changed_part_of_a_decision_counts_against_an_export(output):
+    folder = open_folder(STORED / "multilabel")
+    expected = LiteModel(folder.checked("model.tflite").read_bytes(), "raw").run_all(films(30, 64))
+    assert compare(expected, expected, folder.card)["decisions"] == 1
+    opposite = expected | {output: 1 - expected[output]}
+    assert compare(expected, opposite, folder.card)["decisions"] < 0.2

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from helpers import command, write
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.train import train
 
 RECIPE = {
@@ -26,7 +26,7 @@ OPTIONS = ["--data", "demo", "--config", "../recipe.json", "--out", "out", "--re
 
 
 def losses(folder):
-    history = open_folder(folder).card["training"]["history"]
+    history = open_folder(folder).card.training.history
     return [[epoch["loss"], epoch["hard_loss"]] for epoch in history]
 
 
@@ -88,7 +88,7 @@ def test_two_workers_recover_from_a_kill_and_give_the_loss_of_one(on_one_device,
     finally:
         for worker in workers:
             worker.kill()
-    assert open_folder(in_tmp / "0" / "out").card["training"]["history"][: len(before)] == before
+    assert open_folder(in_tmp / "0" / "out").card.training.history[: len(before)] == before
     np.testing.assert_allclose(losses(in_tmp / "0" / "out"), on_one_device, rtol=1e-3)
     assert not list((in_tmp / "1").iterdir())
 

@@ -6,13 +6,14 @@ import re
 import keras
 from keras import KerasTensor, layers
 
-from keras_pneumonia.detection.efficientdet import Blocks, bifpn, heads
-from keras_pneumonia.detection.settings import Detection
-from keras_pneumonia.models import backbones, resnet, scopes
+from keras_pneumonia.models import backbones, resnet
+from keras_pneumonia.models.detection.efficientdet import Blocks, bifpn, heads
 from keras_pneumonia.models.layers import conv
-from keras_pneumonia.models.recipe import Recipe
 from keras_pneumonia.models.registry import Entry
-from keras_pneumonia.pipeline.augment import only
+from keras_pneumonia.recipes import scopes
+from keras_pneumonia.recipes.augmentation import only
+from keras_pneumonia.recipes.detection import Detection
+from keras_pneumonia.recipes.schema import RESNET_18, Recipe
 
 # 64 x 1.35^scale, as EfficientDet's authors rounded it. Their inputs are 512 + 128 x scale px.
 _WIDTHS = {0: 64, 1: 88, 2: 112}
@@ -67,7 +68,7 @@ ENTRY = Entry(
     Recipe(
         model="efficientdet",
         options={"cells": 1, "head_depth": 1, "context": True},
-        weights=resnet.WEIGHTS,
+        weights=RESNET_18,
         detection=Detection(
             coarsest_level=5,
             anchor_scale=2,

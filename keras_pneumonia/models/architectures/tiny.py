@@ -6,10 +6,11 @@ from typing import Any
 import keras
 from keras import layers
 
-from keras_pneumonia.models import scopes, spaces
+from keras_pneumonia.models import spaces
 from keras_pneumonia.models.layers import pad_last_stride
-from keras_pneumonia.models.recipe import Recipe
 from keras_pneumonia.models.registry import Entry
+from keras_pneumonia.recipes import scopes
+from keras_pneumonia.recipes.schema import Recipe
 
 
 def build(x: keras.KerasTensor, width: int = 16, last_kernel: int = 1) -> keras.KerasTensor:
