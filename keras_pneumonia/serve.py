@@ -52,9 +52,8 @@ def serve(
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = cli.parser_for("serve", __doc__, "model")
+    parser = cli.parser_for("serve", __doc__, "model", "server")
     add = parser.add_argument
-    add("--server", metavar="URL", help="ask TensorFlow Serving: http://HOST:PORT/v1/models/NAME")
     add("--host", metavar="ADDRESS", help="the IP address to listen on (default: 127.0.0.1)")
     add("--port", type=int, help="for HTTP (default: 8080; 0 takes a free one)")
     add("--token-file", metavar="FILE", help="holds the token that HTTP requests must carry")

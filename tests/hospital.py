@@ -14,9 +14,8 @@ import pydicom
 from pydicom import uid
 from pynetdicom import AE, evt
 
-from helpers import dicom, film, json_lines
+from helpers import STORED, dicom, film, json_lines
 
-STORED = Path(__file__).parent / "fixtures" / "format1"
 CLASSIFIER = STORED / "1"
 SR, SC = uid.ComprehensiveSRStorage, uid.SecondaryCaptureImageStorage
 FILM = uid.ComputedRadiographyImageStorage

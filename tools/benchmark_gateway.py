@@ -51,9 +51,9 @@ def report(title: str, films: int, seconds: float, processor: float, more: str =
 
 def time_predict(title: str, files: list[Path], count: int, model: str | None) -> float:
     predictor = Predictor(model)
-    list(predictor.answer_paths(files[:16]))
+    list(predictor.answer_all(files[:16]))
     started, processor = time.perf_counter(), time.process_time()
-    for answer in predictor.answer_paths(itertools.islice(itertools.cycle(files), count)):
+    for answer in predictor.answer_all(itertools.islice(itertools.cycle(files), count)):
         json.dumps(answer.to_json())
     return report(title, count, time.perf_counter() - started, time.process_time() - processor)
 

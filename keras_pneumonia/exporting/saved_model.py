@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from chest_datasets.pixels import MAX_PIXELS
 from keras_pneumonia import tasks
 from keras_pneumonia.exporting import warm_up
 from keras_pneumonia.exporting.graph import (
@@ -24,9 +25,11 @@ from keras_pneumonia.runtime.lite import (
     Outputs,
 )
 from keras_pneumonia.store.card import Contract
-from keras_pneumonia.store.operating_point import STATUSES
+from keras_pneumonia.store.operating_point import BLANK, STATUSES
 
 _AS_THEY_ARE = ("findings", "boxes", "box_scores", "count")
+_DAMAGED = "not a JPEG or PNG image, or a damaged one"
+_TOO_LARGE = f"over the limit of {MAX_PIXELS:,} pixels"
 
 
 def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
@@ -45,8 +48,46 @@ def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
 
     # Byte 24 of a PNG is its bit depth. decode_jpeg takes the other PNGs as well.
     start = tf.strings.substr(tf.strings.join([encoded, " " * 25]), [1, 24], [3, 1])
-    grey = tf.cond(tf.reduce_all(start == [b"PNG", b"\x10"]), png, eight_bits)
+    grey = tf.cond(tf.reduce_all(tf.equal(start, [b"PNG", b"\x10"])), png, eight_bits)
     return tf.cast(tf.round(tf.image.resize(grey, (size, size), "area")), tf.uint8)
+
+
+def _pixel_count(encoded: tf.Tensor) -> tf.Tensor:
+    """From the header alone. It fails for any format but PNG and JPEG."""
+
+    def png() -> tf.Tensor:
+        sides = tf.strings.substr(encoded, 16, 8)
+        return tf.cast(tf.io.decode_raw(sides, tf.int32, little_endian=False), tf.int64)
+
+    def jpeg() -> tf.Tensor:
+        return tf.io.extract_jpeg_shape(encoded, tf.int64)[:2]
+
+    # The decoder would take a PNG with other chunks before IHDR, whose size is then elsewhere.
+    marks = tf.strings.substr(encoded, [0, 12], [4, 4])
+    is_png = tf.reduce_all(tf.equal(marks, [b"\x89PNG", b"IHDR"]))
+    return tf.reduce_prod(tf.cond(is_png, png, jpeg))
+
+
+def _decode_or_explain(encoded: tf.Tensor, size: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """A file's pixels and an empty string, or black pixels and the reason."""
+    black = tf.zeros((size, size, 1), tf.uint8)
+
+    def read(file: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        fits = _pixel_count(file) <= MAX_PIXELS
+        return tf.cond(fits, lambda: (decode(file, size), ""), lambda: (black, _TOO_LARGE))
+
+    # A decoder's error would fail the whole batch, and only a data set can catch one in a graph.
+    decoded = tf.data.Dataset.from_tensors(encoded).map(read).ignore_errors()
+    otherwise = tf.data.Dataset.from_tensors((black, _DAMAGED))
+    return decoded.concatenate(otherwise).take(1).get_single_element()
+
+
+def _blanked(outputs: Tensors, rows: tf.Tensor) -> Tensors:
+    def blanked(name: str, value: tf.Tensor) -> tf.Tensor:
+        mask = tf.reshape(rows, [-1] + [1] * (len(value.shape) - 1))
+        return tf.where(mask, tf.cast(0 if name == "count" else BLANK, value.dtype), value)
+
+    return {name: blanked(name, value) for name, value in outputs.items()}
 
 
 def write(model: keras.Model, folder: Path, contract: Contract) -> None:
@@ -54,9 +95,14 @@ def write(model: keras.Model, folder: Path, contract: Contract) -> None:
     size = model.input_shape[1]
 
     def from_files(image_bytes: tf.Tensor) -> Tensors:
-        image = tf.TensorSpec((size, size, 1), tf.uint8)
-        pixels = tf.map_fn(lambda file: decode(file, size), image_bytes, fn_output_signature=image)
-        outputs = answer(pixels)
+        pixels, problems = tf.map_fn(
+            lambda file: _decode_or_explain(file, size),
+            image_bytes,
+            fn_output_signature=(tf.TensorSpec((size, size, 1), tf.uint8), tf.string),
+        )
+        is_unread = tf.not_equal(problems, "")
+        outputs = _blanked(default_outputs(answer(pixels)), is_unread)
+        reasons = tf.gather(["", *contract.scope.reasons], outputs["reason"] + 1)
         names = ["", *contract.classes]
         more = {name: outputs[name] for name in _AS_THEY_ARE if name in outputs}
         if tasks.named(contract.task).has_boxes:  # padding is class 0, and blank is -1
@@ -65,8 +111,8 @@ def write(model: keras.Model, folder: Path, contract: Contract) -> None:
             "probabilities": outputs["probabilities"],
             "score": outputs["score"],
             "label": tf.gather(names, outputs["label"] + 1),
-            "status": tf.gather(STATUSES, outputs["status"]),
-            "reason": tf.gather(["", *contract.scope.reasons], outputs["reason"] + 1),
+            "status": tf.gather(["error", *STATUSES], outputs["status"] + 1),
+            "reason": tf.where(is_unread, problems, reasons),
         }
 
     # tf.saved_model.save would write variables that the server's loader cannot find.

@@ -14,7 +14,7 @@ from keras_pneumonia.gateway.health import Health, cause
 from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.gateway.results import result_files
 from keras_pneumonia.gateway.spool import Spool
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import Answer
 
 MAX_DEATHS = 5
 MAX_FRAMES = 100

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from keras_pneumonia.gateway.wording import RESEARCH_ONLY, describe
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import Answer
 
 LONGEST_SIDE = 1024
 _NARROWEST = 640

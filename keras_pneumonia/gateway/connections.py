@@ -4,7 +4,7 @@ import socket
 
 from pynetdicom import AE, evt
 
-from keras_pneumonia.console import say
+from keras_pneumonia.support.console import say
 
 TIMEOUT_SECONDS = 30.0
 _MAX_PDU_BYTES = 2**20

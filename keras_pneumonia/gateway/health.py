@@ -3,7 +3,7 @@
 import threading
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.console import say
+from keras_pneumonia.support.console import say
 
 
 class Health:

@@ -3,14 +3,15 @@
 import dataclasses
 import threading
 from pathlib import Path
+from typing import Any
 
-from keras_pneumonia.console import say
 from keras_pneumonia.gateway import uids
 from keras_pneumonia.gateway.health import Health, cause
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import ALWAYS_GIVEN, Answer
 from keras_pneumonia.runtime.predictor import Predictor
 from keras_pneumonia.runtime.remote import served_version
 from keras_pneumonia.store.folder import open_folder
+from keras_pneumonia.support.console import say
 
 REFRESH_SECONDS = 1.0
 
@@ -61,7 +62,5 @@ class CurrentModels:
 
 
 def _refused(answer: Answer, reason: str) -> Answer:
-    refusal = Answer(answer.file, answer.model, "out_of_scope", reason=reason, task=answer.task)
-    return dataclasses.replace(
-        refusal, study_uid=answer.study_uid, instance_uid=answer.instance_uid
-    )
+    blank: dict[str, Any] = dict.fromkeys((*ALWAYS_GIVEN, *answer.task_fields, "picture"))
+    return dataclasses.replace(answer, status="out_of_scope", reason=reason, **blank)

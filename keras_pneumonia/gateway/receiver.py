@@ -11,12 +11,12 @@ from pynetdicom import ALL_TRANSFER_SYNTAXES, build_context, evt
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ignore[attr-defined]
 
-from keras_pneumonia.console import say
 from keras_pneumonia.gateway import connections, uids
 from keras_pneumonia.gateway.access import Archive, Caller
 from keras_pneumonia.gateway.health import cause
 from keras_pneumonia.gateway.results import MANUFACTURER
 from keras_pneumonia.gateway.spool import QueueFull, Spool
+from keras_pneumonia.support.console import say
 
 MAX_ASSOCIATIONS = 16
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000

@@ -10,7 +10,7 @@ from pydicom.sr.coding import Code
 
 from keras_pneumonia.gateway import uids
 from keras_pneumonia.gateway.wording import RESEARCH_ONLY, describe
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import Answer
 
 SCHEME = "99KPNEUMONIA"
 """A private coding scheme: a model's classes are whatever its user named them."""

@@ -14,7 +14,7 @@ from keras_pneumonia.gateway import uids
 from keras_pneumonia.gateway.capture import captioned
 from keras_pneumonia.gateway.report import SCHEME, report_content
 from keras_pneumonia.gateway.wording import RESEARCH_ONLY, describe
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import Answer
 
 MANUFACTURER = "keras-pneumonia"
 _SERIES_NUMBERS = {"report": 9001, "picture": 9002}

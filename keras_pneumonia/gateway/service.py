@@ -13,12 +13,12 @@ import platformdirs
 
 from chest_datasets.errors import InputError
 from chest_datasets.files import MAX_FILE_BYTES
-from keras_pneumonia.console import say
 from keras_pneumonia.gateway import access
 from keras_pneumonia.gateway.answer_log import AnswerLog
 from keras_pneumonia.gateway.health import Health
 from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.gateway.spool import Spool
+from keras_pneumonia.support.console import say
 
 DEFAULT_DICOM_PORT = 11112
 _STOP_SECONDS = 5.0

@@ -12,11 +12,11 @@ from cheroot import wsgi
 from cheroot.errors import MaxSizeExceeded
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.console import say
 from keras_pneumonia.gateway.answer_log import AnswerLog, log_lines
 from keras_pneumonia.gateway.health import Health, cause
 from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.gateway.spool import Spool
+from keras_pneumonia.support.console import say
 
 THREADS = 8
 MAX_WAITING = 100

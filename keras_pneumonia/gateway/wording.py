@@ -1,6 +1,6 @@
 """An answer in words, for the report and for the caption under the picture."""
 
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import Answer
 
 RESEARCH_ONLY = "Research output. Not a medical device. Not for diagnosis."
 

@@ -142,7 +142,7 @@ def test_a_film_is_acknowledged_only_once_the_disk_has_it(tmp_path, monkeypatch)
         assert store(port, x_ray()) == [0] and len(list(tmp_path.rglob("*.dcm"))) == 1
 
 
-def test_a_result_that_the_archive_refuses_holds_up_no_other(tmp_path, archive):
+def test_other_results_pass_one_that_the_archive_refuses(tmp_path, archive):
     archive.status = lambda dataset: 0xA900 * (dataset.StudyInstanceUID == "2.25.11")
     with working(tmp_path, archive) as (queue, health):
         for number in (1, 2):

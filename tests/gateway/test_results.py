@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import film
-from hospital import CLASSIFIER, PATIENT, SC, SR, STORED, as_bytes, items, x_ray
+from helpers import STORED, film
+from hospital import CLASSIFIER, PATIENT, SC, SR, as_bytes, items, x_ray
 from keras_pneumonia.gateway.capture import captioned
 from keras_pneumonia.gateway.results import result_files
-from keras_pneumonia.runtime.answers import Answer
+from keras_pneumonia.runtime.prediction import Answer
 from keras_pneumonia.runtime.predictor import Predictor
 
 MODELS = {

@@ -1,70 +1,42 @@
 """`predict --server`, against a stand-in for the REST API and, if installed, the real server."""
 
 import contextlib
-import json
-import re
 import shutil
 import socket
 import subprocess
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-import tensorflow.compat.v1 as tf
 
 from chest_datasets.errors import InputError
-from helpers import class_folders, command, dicom, film, json_lines, write
+from helpers import STORED, class_folders, command, dicom, film, json_lines, write
+from keras_pneumonia.gateway.health import Health
+from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.predict import predict
 from keras_pneumonia.runtime import remote
+from serving_stand_in import StandIn
 
-
-class StandIn(BaseHTTPRequestHandler):
-    """The documented row format, over the SavedModel loaded as the server loads it."""
-
-    def reply(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body, default=bytes.decode).encode())
-
-    def do_GET(self):
-        if not re.fullmatch(r"/v1/models/tiny(/versions/1)?", self.path):
-            return self.reply(404, {"error": "Could not find any versions of model"})
-        states = [{"version": "2", "state": "LOADING"}, {"version": "1", "state": "AVAILABLE"}]
-        self.reply(200, {"model_version_status": states})
-
-    def do_POST(self):
-        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
-        server.bodies.append(body)
-        if server.faults:
-            fault = server.faults.pop()
-            return time.sleep(1) if fault == "silence" else self.reply(fault, {"error": "no"})
-        assert self.path == "/v1/models/tiny/versions/1:predict"
-        request = json.loads(body)
-        signature = server.signatures[request.get("signature_name", "serving_default")]
-        (feed,) = signature.inputs.values()
-        fetches = {name: tensor.name for name, tensor in signature.outputs.items()}
-        outputs = server.session.run(fetches, {feed.name: request["instances"]})
-        columns = zip(*(value.tolist() for value in outputs.values()), strict=True)
-        rows = [dict(zip(outputs, row, strict=True)) if row[1:] else row[0] for row in columns]
-        self.reply(200, {"predictions": rows})
+MODEL = STORED / "1"
 
 
 @pytest.fixture
 def server(request, monkeypatch):
-    model = request.getfixturevalue(getattr(request, "param", "demo_model"))
+    model = request.getfixturevalue(request.param) if hasattr(request, "param") else MODEL
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(remote, "PAUSES", (0, 0))
-    with ThreadingHTTPServer(("127.0.0.1", 0), StandIn) as server:
-        server.session, server.bodies, server.faults = tf.Session(graph=tf.Graph()), [], []
-        with server.session.graph.as_default():
-            loaded = tf.saved_model.load(server.session, ["serve"], str(model))
-        server.signatures = loaded.signature_def
-        server.url = f"http://127.0.0.1:{server.server_port}/v1/models/tiny"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with StandIn(model) as server:
         yield server
-        server.shutdown()
+
+
+@pytest.fixture
+def image(tmp_path):
+    return write(tmp_path / "a.png", film("viral"))
+
+
+def version(answer):
+    return int(answer.model.partition("@")[0].partition("/")[2])
 
 
 def assert_same_as_local(url, model, folder):
@@ -83,8 +55,8 @@ def assert_same_as_local(url, model, folder):
         assert theirs == ours
 
 
-def test_the_server_answers_as_the_local_model_does(server, demo_model, tmp_path):
-    assert_same_as_local(server.url, demo_model, tmp_path)
+def test_the_server_answers_as_the_local_model_does(server, tmp_path):
+    assert_same_as_local(server.url, MODEL, tmp_path)
     assert len(server.bodies) <= 4
     assert not any(b"Doe" in body or b"film" in body for body in server.bodies)
 
@@ -102,15 +74,91 @@ def test_the_server_gives_a_detectors_boxes(server, detector, tmp_path):
         np.testing.assert_allclose(*boxes, atol=2)
 
 
-def test_passing_faults_are_retried_and_lasting_ones_are_not(server, tmp_path, monkeypatch):
-    image = write(tmp_path / "a.png", film("viral"))
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [("", 3), ("/labels/stable", 1), ("/labels/canary:predict", 3), ("/versions/2/", 2)],
+)
+def test_the_url_chooses_the_version(server, image, ending, expected):
+    server.versions, server.labels = {1: {}, 2: {}, 3: {}}, {"stable": 1, "canary": 3}
+    (answer,) = predict(image, server=server.url + ending)
+    assert version(answer) == expected and set(server.answered) == {expected}
+
+
+@pytest.mark.parametrize("ending", ["", "/labels/stable"])
+def test_a_run_outlasts_rollouts_and_names_the_version_of_each_answer(server, image, ending):
+    def roll_out():
+        if len(server.answered) in (3, 6):
+            newest = max(server.versions) + 1
+            server.versions, server.labels = {newest: {"threshold": 0.1}}, {"stable": newest}
+
+    server.labels, server.after_answering, server.marks_scores = {"stable": 1}, roll_out, True
+    answers = list(predict(160 * [image], server=server.url + ending))
+    assert len(answers) == 160 and set(map(version, answers)) == {1, 2, 3}
+    assert [answer.score for answer in answers] == list(map(version, answers))
+
+
+def test_outputs_keep_their_version_while_another_thread_moves_on(server):
+    model, images = remote.RemoteModel(server.url), np.zeros((1, 32, 32), np.uint8)
+    model.run(images)
+    server.versions = {2: {}}
+    other = threading.Thread(target=model.run, args=(images,))
+    other.start()
+    other.join()
+    assert server.answered[-1] == 2 and model.name.startswith("format1/1@")
+    model.run(images)
+    assert model.name.startswith("format1/2@")
+
+
+@pytest.mark.parametrize(
+    ("ending", "changes", "message"),
+    [
+        ("/versions/1", {}, "HTTP 404"),
+        ("", {"classes": ["normal", "viral", "bacterial"]}, "differs in its classes"),
+        ("", {"input": {"size": 64, "rule": ""}}, "differs in its image size"),
+    ],
+)
+def test_a_version_that_cannot_stand_in_does_not(server, image, ending, changes, message):
+    answers = predict(image, server=server.url + ending)
+    server.versions = {2: changes}
+    with pytest.raises(InputError, match=message):
+        list(answers)
+
+
+def test_the_gateway_follows_a_label_and_reports_a_server_that_is_gone(server, image):
+    server.versions, server.labels, health = {1: {}, 2: {}}, {"stable": 1}, Health()
+    models = CurrentModels(None, f"{server.url}/labels/stable", health)
+    for number in (1, 2):
+        server.labels["stable"] = number
+        models.refresh()
+        (answer,) = models.answer(image.read_bytes(), "", pictures=True)
+        assert version(answer) == number and answer.picture.shape == (128, 128, 3)
+    server.versions = {}
+    models.refresh()
+    assert "HTTP 404" in health.problems["model"]
+
+
+def test_requests_shrink_to_the_servers_batch_size(server, tmp_path):
+    class_folders(tmp_path, 6)
+    whole = list(predict(tmp_path, server=server.url))
+    server.max_batch_size = 5
+    for part, answer in zip(predict(tmp_path, server=server.url), whole, strict=True):
+        assert (part.file, part.score) == (answer.file, pytest.approx(answer.score, abs=1e-5))
+
+
+def test_another_clients_bad_request_costs_only_a_retry(server, image):
+    answers = predict(image, server=server.url)
+    server.merge_with = [np.zeros((7, 7, 1)).tolist()]
+    assert [answer.label for answer in answers] == ["viral"] and len(server.bodies) == 3
+
+
+def test_passing_faults_are_retried_and_lasting_ones_are_not(server, image, tmp_path, monkeypatch):
     server.faults = [503, 429]
     (answer,) = predict(image, server=server.url, heatmaps=tmp_path / "maps")
     assert answer.label == "viral" and answer.heatmap
     monkeypatch.setattr(remote, "TIMEOUT_SECONDS", 0.3)
     for fault, tries, message in (
         (503, 3, "HTTP 503"),
-        (400, 1, "HTTP 400"),
+        (403, 1, "HTTP 403"),
         ("silence", 3, "timed"),
     ):
         server.faults = [fault] * 9
@@ -120,19 +168,20 @@ def test_passing_faults_are_retried_and_lasting_ones_are_not(server, tmp_path, m
 
 
 def test_wrong_addresses_are_explained(server):
-    with pytest.raises(InputError, match="HTTP 404"):
-        predict("a.png", server=server.url + "x")
+    for ending, message in (("x", "HTTP 404"), ("/labels/stabel", "label: stabel")):
+        with pytest.raises(InputError, match=message):
+            predict("a.png", server=server.url + ending)
     with pytest.raises(InputError, match="expected http://HOST:PORT/v1/models/NAME"):
         predict("a.png", server="file:///v1/models/tiny")
 
 
 @pytest.mark.skipif(not shutil.which("tensorflow_model_server"), reason="no real model server")
-def test_the_real_server(demo_model, tmp_path):
+def test_the_real_server(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     options = [f"--rest_api_port={port}", "--port=0", f"--grpc_socket_path={tmp_path / 'grpc'}"]
-    options += ["--model_name=tiny", f"--model_base_path={demo_model.parent}", "--enable_batching"]
-    url = f"http://127.0.0.1:{port}/v1/models/tiny"
+    options += ["--model_name=format1", f"--model_base_path={MODEL.parent}", "--enable_batching"]
+    url = f"http://127.0.0.1:{port}/v1/models/format1"
     with subprocess.Popen(["tensorflow_model_server", *options]) as process:
         try:
             for _ in range(20):
@@ -140,6 +189,6 @@ def test_the_real_server(demo_model, tmp_path):
                     remote.RemoteModel(url)
                     break
                 time.sleep(1)
-            assert_same_as_local(url, demo_model, tmp_path / "images")
+            assert_same_as_local(url, MODEL, tmp_path / "images")
         finally:
             process.kill()
