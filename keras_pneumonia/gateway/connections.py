@@ -4,7 +4,7 @@ import socket
 
 from pynetdicom import AE, evt
 
-from keras_pneumonia.support.console import say
+from keras_pneumonia.gateway.health import tell
 
 TIMEOUT_SECONDS = 30.0
 _MAX_PDU_BYTES = 2**20
@@ -38,7 +38,7 @@ def limit(event: evt.Event, max_bytes: int = 0) -> None:
         allowed = max_bytes if reply is not None and reply.result == 0 else 0
         if received > allowed * 1.01 + _PROTOCOL_BYTES:
             most = f"--max-megabytes, {allowed:,} bytes" if allowed else "a DICOM greeting needs"
-            say(f"Dropped {address}: it sent more than {most}.")
+            tell(f"Dropped {address}: it sent more than {most}.")
             connection.shutdown(socket.SHUT_RDWR)
             raise ConnectionAbortedError
         data = bytearray()

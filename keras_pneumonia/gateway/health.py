@@ -1,5 +1,6 @@
 """What is wrong at the moment, for the operator and for ``GET /health``."""
 
+import contextlib
 import threading
 
 from chest_datasets.errors import InputError
@@ -22,12 +23,18 @@ class Health:
         with self._lock:
             if self._problems.get(part) != problem:
                 self._problems[part] = problem
-                say(f"{part}: {problem}")
+                tell(f"{part}: {problem}")
 
     def works(self, part: str) -> None:
         with self._lock:
             if self._problems.pop(part, None):
-                say(f"{part}: working again")
+                tell(f"{part}: working again")
+
+
+def tell(message: str) -> None:
+    """Print a line for the operator. A terminal that has closed must not stop the work."""
+    with contextlib.suppress(OSError):
+        say(message)
 
 
 def cause(error: Exception) -> str:

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from keras_pneumonia.gateway import uids
-from keras_pneumonia.gateway.health import Health, cause
+from keras_pneumonia.gateway.health import Health, cause, tell
 from keras_pneumonia.runtime.prediction import ALWAYS_GIVEN, Answer
 from keras_pneumonia.runtime.predictor import Predictor
 from keras_pneumonia.runtime.remote import served_version
 from keras_pneumonia.store.folder import open_folder
-from keras_pneumonia.support.console import say
 
 REFRESH_SECONDS = 1.0
 
@@ -41,7 +40,7 @@ class CurrentModels:
         try:
             if (newest := self._newest()) != self._version:
                 self._load(newest)
-                say(f"Now answering with {', '.join(self.names)}.")
+                tell(f"Now answering with {', '.join(self.names)}.")
         except Exception as error:
             self._health.fails("model", f"{cause(error)}; keeping {', '.join(self.names)}")
         else:

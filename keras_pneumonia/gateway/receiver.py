@@ -13,10 +13,9 @@ from pynetdicom.sop_class import Verification, uid_to_service_class  # type: ign
 
 from keras_pneumonia.gateway import connections, uids
 from keras_pneumonia.gateway.access import Archive, Caller
-from keras_pneumonia.gateway.health import cause
+from keras_pneumonia.gateway.health import cause, tell
 from keras_pneumonia.gateway.results import MANUFACTURER
 from keras_pneumonia.gateway.spool import QueueFull, Spool
-from keras_pneumonia.support.console import say
 
 MAX_ASSOCIATIONS = 16
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
@@ -65,7 +64,7 @@ class Receiver:
         peer = event.assoc.requestor
         title, address = peer.primitive.calling_ae_title, peer.address  # type: ignore[union-attr]
         if self._callers and not any(c.title == title and c.is_at(address) for c in self._callers):
-            say(f"Refused {title}@{address}, which no --allow names.")
+            tell(f"Refused {title}@{address}, which no --allow names.")
             event.assoc.acse.send_reject(*_CALLER_NOT_RECOGNISED)
             event.assoc.kill()
             return
@@ -86,10 +85,10 @@ class Receiver:
             identity = {keyword: str(header.get(keyword) or "") for keyword in _IDENTITY}
             manufacturer = header.get("Manufacturer")
         except Exception:  # pydicom raises many unrelated types on damaged data
-            say(f"Refused an image from {sender}: its header is damaged.")
+            tell(f"Refused an image from {sender}: its header is damaged.")
             return _CANNOT_UNDERSTAND
         if missing := [keyword for keyword, value in identity.items() if not value]:
-            say(f"Refused an image from {sender}: it has no {missing[0]}.")
+            tell(f"Refused an image from {sender}: it has no {missing[0]}.")
             return _CANNOT_UNDERSTAND
         # An anonymiser replaces UIDs, and a router may rewrite text.
         if manufacturer == MANUFACTURER or uids.is_ours(identity["SOPInstanceUID"]):
@@ -98,9 +97,9 @@ class Receiver:
         key = hashlib.sha256(json.dumps(named).encode()).hexdigest()[:32]
         try:
             if not self._spool.receive(key, data):
-                say(f"Already received {identity['SOPInstanceUID']}; it is answered only once.")
+                tell(f"Already received {identity['SOPInstanceUID']}; it is answered only once.")
         except (QueueFull, OSError) as error:
             problem = "the queue is full" if isinstance(error, QueueFull) else cause(error)
-            say(f"Refused an image from {sender}: {problem}.")
+            tell(f"Refused an image from {sender}: {problem}.")
             return _OUT_OF_RESOURCES
         return _SUCCESS

@@ -15,10 +15,9 @@ from chest_datasets.errors import InputError
 from chest_datasets.files import MAX_FILE_BYTES
 from keras_pneumonia.gateway import access
 from keras_pneumonia.gateway.answer_log import AnswerLog
-from keras_pneumonia.gateway.health import Health
+from keras_pneumonia.gateway.health import Health, tell
 from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.gateway.spool import Spool
-from keras_pneumonia.support.console import say
 
 DEFAULT_DICOM_PORT = 11112
 _STOP_SECONDS = 5.0
@@ -83,13 +82,13 @@ def run(
             with _binding(host, dicom_port):
                 dicom_port = dicom.listen(host, dicom_port, max_bytes)
             addresses.append(f"{title}@{access.endpoint(host, dicom_port)}")
-            say(
+            tell(
                 f"Results go to {archive}." if archive else "No --send-to: results are only logged."
             )
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             running.callback(signal.signal, signal.SIGTERM, before)
-        say(f"Answering with {', '.join(models.names)}. The log is {log.path}.")
+        tell(f"Answering with {', '.join(models.names)}. The log is {log.path}.")
         print("\n".join(addresses), flush=True)
         with contextlib.suppress(KeyboardInterrupt):
             http.serve()

@@ -13,10 +13,9 @@ from cheroot.errors import MaxSizeExceeded
 
 from chest_datasets.errors import InputError
 from keras_pneumonia.gateway.answer_log import AnswerLog, log_lines
-from keras_pneumonia.gateway.health import Health, cause
+from keras_pneumonia.gateway.health import Health, cause, tell
 from keras_pneumonia.gateway.models import CurrentModels
 from keras_pneumonia.gateway.spool import Spool
-from keras_pneumonia.support.console import say
 
 THREADS = 8
 MAX_WAITING = 100
@@ -43,7 +42,7 @@ class Application:
         try:
             status, lines = self._route(request)
         except Exception as error:
-            say(f"An HTTP request failed: {cause(error)}")
+            tell(f"An HTTP request failed: {cause(error)}")
             is_passing = isinstance(error, InputError | OSError)
             status, lines = HTTPStatus(503 if is_passing else 500), [{"error": cause(error)}]
         body = "".join(json.dumps(line) + "\n" for line in lines).encode()

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import threading
+import types
 from collections import Counter
 
 import pytest
@@ -151,6 +152,19 @@ def test_other_results_pass_one_that_the_archive_refuses(tmp_path, archive):
         assert len(archive.study(x_ray(2))) == len(archive.stored) == 2
         archive.status = lambda dataset: 0x0111  # "duplicate": it has them after all
         until(lambda: len(queue) == 0 and not health.problems)
+
+
+def test_the_work_goes_on_when_the_terminal_has_closed(tmp_path, archive, monkeypatch):
+    def write(text):
+        raise OSError(errno.EIO, "Input/output error")
+
+    monkeypatch.setattr(sys, "stderr", types.SimpleNamespace(write=write))
+    replies = iter([0xA700])
+    archive.status = lambda dataset: next(replies, 0)
+    with working(tmp_path, archive) as (queue, _):
+        queue.receive("key", as_bytes(x_ray()))
+        until(lambda: len(queue) == 0)
+    assert len(archive.stored) == 2
 
 
 def test_an_old_archive_still_gets_the_picture(tmp_path):
