@@ -15,11 +15,11 @@ def app(model: str | Path | None = None, out: str | Path | None = None, port: in
 
     folder = open_folder(model)
     if out is not None:
-        write_site(folder, Path(out))
+        write_site([folder], Path(out))
         print(printable(f"Wrote {Path(out, 'index.html')}"))
         return
     with tempfile.TemporaryDirectory() as site, loopback_server(Path(site), port) as server:
-        write_site(folder, Path(site))
+        write_site([folder], Path(site))
         say(f"Serving {folder.name}. Press Ctrl+C to stop.")
         print(f"http://127.0.0.1:{server.server_port}/", flush=True)
         server.serve_forever()

@@ -1,23 +1,26 @@
-// A service worker. The host comes first, so a new model arrives at once; the copy is for offline.
-const CACHE = `keras-pneumonia ${registration.scope}`;
-const LOADED_BEFORE_THIS_WORKER = ["./", "index.html", "style.css", "page.js", "reader.js"];
-const PATIENCE_MS = 4000;
+// The service worker. It answers from the kept copy, without asking the host. A new version takes
+// over only once each of FILES, which site.py writes above, has arrived with the right checksum.
+importScripts(
+  ...["core", "routing", "strategies", "precaching"].map((part) => `vendor/workbox-${part}/build/workbox-${part}.prod.js`),
+);
 
-addEventListener("install", (event) => {
-  skipWaiting();
-  event.waitUntil(caches.open(CACHE).then((cache) => cache.addAll(LOADED_BEFORE_THIS_WORKER)));
+const build = new URL(location).searchParams.get("build");
+const needed = FILES.filter(({ url }) => !url.includes("/litert_wasm_") || url.includes(`/litert_wasm_${build}.`));
+const total = needed.reduce((sum, { size }) => sum + size, 0);
+const progress = new BroadcastChannel(`download ${registration.scope}`);
+let done = 0;
+
+workbox.precaching.addPlugins([{
+  async handlerDidComplete({ event, request, response }) {
+    if (event.type !== "install" || !response) return;
+    done += needed.find(({ url }) => new URL(url, location).href === request.url).size;
+    progress.postMessage({ done, total });
+  },
+}]);
+workbox.precaching.precacheAndRoute(needed, { ignoreURLParametersMatching: [/./] });
+
+addEventListener("install", () => skipWaiting());
+addEventListener("activate", (event) => {
+  const firstReleasesCopy = `keras-pneumonia ${registration.scope}`;
+  event.waitUntil(Promise.all([clients.claim(), caches.delete(firstReleasesCopy)]));
 });
-addEventListener("activate", (event) => event.waitUntil(clients.claim()));
-addEventListener("fetch", (event) => event.respondWith(freshOrKept(event.request)));
-
-async function freshOrKept(request) {
-  const cache = await caches.open(CACHE);
-  const kept = await cache.match(request, { ignoreSearch: true });
-  const fresh = fetch(request.url, { cache: "no-cache", redirect: request.redirect }).then(async (response) => {
-    if (response.ok) await cache.put(request, response.clone());
-    return response.status >= 500 && kept ? kept : response;
-  });
-  if (!kept) return fresh;
-  const slow = new Promise((resolve) => setTimeout(resolve, PATIENCE_MS, kept));
-  return Promise.race([fresh.catch(() => kept), slow]);
-}

@@ -1,147 +1,134 @@
-import { readPicture, resize } from "./reader.js";
+// Joins the parts of the page: files come in, answers are kept and shown, and a CSV goes out.
+import { Batch, leftUnread } from "./page/batch.js";
+import { addCard, showCards, shownAnswers } from "./page/cards.js";
+import { confirmClearing, noteSaved } from "./page/clearing.js";
+import { saveCsv } from "./page/csv.js";
+import { element } from "./page/dom.js";
+import "./page/install.js";
+import { buildToRun, keepCopy, startKeeping } from "./page/keeping.js";
+import { note } from "./page/notes.js";
+import { startReader } from "./page/reader.js";
+import { addAnswer, allAnswers, deleteAnswers, hasUnkept } from "./page/records.js";
+import { counted, purpose } from "./page/wording.js";
 
-const element = (id) => document.getElementById(id);
-const PREVIEW_WIDTH = 520;
-let model;
-let answers = [];
-let queue = Promise.resolve();
+const RETRY_AFTER_MS = 10_000;
+const pickers = [element("files"), element("camera")];
+const batch = new Batch(readFile, update);
+let reader, trouble, isSaveWaiting = false, isTouched = false;
 
-function sentence(text) {
-  return text[0].toUpperCase() + text.slice(1);
+async function readFile(file) {
+  for (const result of await reader.read(file)) addCard(await addAnswer({ ...result, file: file.name }));
 }
 
-function wording({ status, label, positive, reason, findings }) {
-  if (status === "error") return ["Could not read this file", `${sentence(reason)}.`];
-  if (status === "out_of_scope") return ["No answer", `The model cannot judge this: ${reason}.`];
-  if (status === "uncertain") return ["Uncertain", `A person should read this image. The model leans to ${label}.`];
-  if (findings?.length) return [sentence(label), `The model finds signs of: ${findings.join(", ")}.`];
-  return [sentence(label), positive ? "The model finds signs of disease." : "The model finds none of the diseases that it knows."];
+function state(count) {
+  if (batch.total) return `Reading ${batch.done + 1} of ${batch.total}…`;
+  if (!reader) return trouble ?? "Loading…";
+  return count ? `Ready. ${counted(count, "answer")} on this device.` : "Ready.";
 }
 
-function drawHeat(canvas, heatmap) {
-  const side = Math.sqrt(heatmap.length);
-  canvas.width = canvas.height = side;
-  const image = new ImageData(side, side);
-  heatmap.forEach((heat, i) => image.data.set([255, 60 + 110 * heat, 0, 135 * heat], 4 * i));
-  canvas.getContext("2d").putImageData(image, 0, 0);
+function update() {
+  if (isSaveWaiting && !batch.total) save();
+  const count = shownAnswers().length;
+  element("state").textContent = state(count);
+  Object.assign(element("progress"), { hidden: !batch.total, max: batch.total || 1, value: batch.done });
+  element("save").textContent = isSaveWaiting ? "Will save when all are read" : "Save CSV";
+  element("save").disabled = isSaveWaiting || !(count || batch.total);
+  element("clear").disabled = !count || batch.total > 0;
+  element("update").querySelector("button").disabled = batch.total > 0 || hasUnkept();
+  element("unkept").hidden = !hasUnkept();
+  for (const picker of pickers) picker.disabled = !reader;
 }
 
-function drawBoxes(canvas, boxes, film, { width, height }) {
-  Object.assign(canvas, { width: film.width, height: film.height });
-  const context = Object.assign(canvas.getContext("2d"), {
-    strokeStyle: "#ff8c28", fillStyle: "#ff8c28", lineWidth: 3, font: "bold 24px sans-serif", shadowColor: "black", shadowBlur: 4,
-  });
-  for (const { label, score, box } of boxes) {
-    const [left, top, right, bottom] = box.map((at, side) => at * (side % 2 ? film.height / height : film.width / width));
-    const caption = `${label} ${score.toFixed(2)}`;
-    context.strokeRect(left, top, right - left, bottom - top);
-    context.fillText(caption, Math.min(left, film.width - context.measureText(caption).width), Math.max(top - 7, 22));
+// Another tab may have added or cleared answers.
+async function refresh() {
+  showCards(await allAnswers());
+  update();
+}
+
+async function save() {
+  isSaveWaiting = batch.total > 0;
+  if (isSaveWaiting) return update();
+  const answers = await allAnswers();
+  if (answers.length) {
+    saveCsv(answers);
+    noteSaved(answers);
   }
 }
 
-function show(answer, bitmap) {
-  // A mere clone would belong to the template's document, whose canvases draw no text.
-  const item = document.importNode(element("result").content.firstElementChild, true);
-  const part = (selector) => item.querySelector(selector);
-  item.className = answer.status;
-  [part("h2").textContent, part(".advice").textContent] = wording(answer);
-  part(".file").textContent = answer.file;
-  if (bitmap) {
-    const canvas = part(".film");
-    canvas.width = PREVIEW_WIDTH;
-    canvas.height = PREVIEW_WIDTH * Math.min(bitmap.height / bitmap.width, 3);
-    canvas.getContext("2d").drawImage(bitmap, 0, 0, canvas.width, canvas.height);
-    if (answer.boxes) drawBoxes(part(".heat"), answer.boxes, canvas, bitmap);
-    bitmap.close();
-  }
-  if (answer.heatmap) drawHeat(part(".heat"), answer.heatmap);
-  answer.probabilities?.forEach((value, i) => {
-    const row = part("table").insertRow();
-    row.insertCell().textContent = model.card.classes[i];
-    row.insertCell().append(Object.assign(document.createElement("progress"), { value }));
-    // Rounding to 100% would claim a certainty that no model has.
-    row.insertCell().textContent = value > 0.99 ? ">99%" : value < 0.01 ? "<1%" : `${Math.round(100 * value)}%`;
-  });
-  element("results").prepend(item);
-}
-
-function updateToolbar() {
-  element("save").disabled = element("clear").disabled = !answers.length;
-  element("state").textContent = answers.length ? `Images read: ${answers.length}` : "Ready";
-}
-
-async function judge(file) {
-  let picture, answer;
-  try {
-    picture = await readPicture(file, model.card.max_pixels);
-    answer = await model.answer(resize(picture, model.card.input.size), picture);
-  } catch (error) {
-    answer = { status: "error", reason: error.message };
-  }
-  answers.push(Object.assign(answer, { file: file.name, model: model.card.name }));
-  show(answer, picture?.bitmap);
-  updateToolbar();
+async function clear() {
+  const answers = shownAnswers();
+  if (!(await confirmClearing(answers))) return;
+  await deleteAnswers(answers);
+  note("unread", null);
+  element("unread").hidden = true;
+  await refresh();
 }
 
 function accept(files) {
-  for (const file of model ? files : []) queue = queue.then(() => judge(file));
+  if (!reader || !files.length) return;
+  isTouched = true;
+  element("unread").hidden = true;
+  // Otherwise a browser that is short of room may delete the answers.
+  navigator.storage?.persist();
+  batch.add([...files]);
 }
 
-function csvCell(value) {
-  const text = typeof value === "string" && /^\s*[=+\-@]/.test(value) ? `'${value}` : String(value ?? "");
-  return `"${text.replaceAll('"', '""')}"`;
+async function mentionUnread() {
+  const unread = await leftUnread();
+  if (!unread) return;
+  element("unread").textContent = `The page was closed with ${counted(unread.count, "file")} still to read, from ${unread.first} on. Choose them again.`;
+  element("unread").hidden = false;
 }
 
-function saveCsv() {
-  const { classes, synthetic, task } = model.card;
-  const extra = { multilabel: ["findings"], detection: ["findings", "boxes"] }[task] ?? [];
-  const columns = ["file", "model", "status", "label", "positive", "score", "reason", ...extra, ...(synthetic ? ["synthetic"] : [])];
-  const cells = (answer) => ({ ...answer, synthetic, findings: answer.findings?.join("|"), boxes: JSON.stringify(answer.boxes) });
-  const rows = [
-    [...columns, ...classes.map((name) => `p_${name}`)],
-    ...answers.map((answer) => [
-      ...columns.map((column) => cells(answer)[column]),
-      ...classes.map((_, i) => answer.probabilities?.[i]),
-    ]),
-  ];
-  const text = rows.map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: "answers.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+// A reload under someone's hands could lose the photo that they are taking.
+function offerNewVersion() {
+  if (isTouched) element("update").hidden = false;
+  else location.reload();
+}
+
+async function loadReader() {
+  while (!reader) {
+    try {
+      reader = await startReader(await buildToRun());
+    } catch (error) {
+      trouble = `The download has not finished (${error.message}). Check the connection; the page keeps trying.`;
+      update();
+      await new Promise((resolve) => {
+        setTimeout(resolve, RETRY_AFTER_MS);
+        addEventListener("online", resolve, { once: true });
+      });
+      await keepCopy();
+    }
+  }
 }
 
 async function start() {
-  if (!isSecureContext) throw new Error("the page must be served over HTTPS");
-  // The worker must be in charge before the large files load, or they would not be kept.
-  const workers = navigator.serviceWorker;
-  if (workers && !workers.controller) {
-    const inCharge = new Promise((resolve) => workers.addEventListener("controllerchange", resolve));
-    const patience = new Promise((resolve) => setTimeout(resolve, 5000));
-    await Promise.race([workers.register("offline.js").then(() => inCharge, () => {}), patience]);
-  }
-  model = await (await import("./model.js")).loadModel();
-  const { name, threshold, synthetic, scope } = model.card;
-  const ages = scope.header_limits.max_age === null ? "" : ` For ages up to ${scope.header_limits.max_age}.`;
-  element("model").textContent = `Model ${name}.${ages} It answers disease from a probability of ${Math.round(100 * threshold)}%.`;
-  if (model.card.task === "detection") element("maps-name").textContent = "Boxes";
-  element("synthetic").hidden = !synthetic;
-  element("files").disabled = false;
-  updateToolbar();
+  await Promise.all([refresh(), mentionUnread(), startKeeping(offerNewVersion)]);
+  await loadReader();
+  const { models } = reader;
+  element("purpose").textContent = purpose(models);
+  element("models").textContent = `${models.length > 1 ? "Models" : "Model"}: ${models.map(({ name }) => name).join(", ")}`;
+  element("synthetic").hidden = !models.some(({ synthetic }) => synthetic);
+  update();
 }
 
-element("files").addEventListener("change", ({ target }) => {
-  accept(target.files);
-  target.value = "";
-});
+for (const picker of pickers) {
+  picker.addEventListener("change", () => {
+    accept(picker.files);
+    picker.value = "";
+  });
+}
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();
   accept(event.dataTransfer.files);
 });
-element("save").addEventListener("click", saveCsv);
-element("clear").addEventListener("click", () => {
-  answers = [];
-  element("results").replaceChildren();
-  updateToolbar();
-});
-start().catch((error) => (element("state").textContent = `The model did not load: ${error.message}`));
+for (const kind of ["pointerdown", "keydown"]) addEventListener(kind, () => (isTouched = true));
+addEventListener("beforeunload", (event) => hasUnkept() && event.preventDefault());
+document.addEventListener("visibilitychange", () => document.hidden || batch.total || refresh());
+element("save").addEventListener("click", save);
+element("clear").addEventListener("click", clear);
+element("update").querySelector("button").addEventListener("click", () => location.reload());
+
+if (isSecureContext) start();
+else element("state").textContent = "This page works only at an address that starts with https://.";

@@ -1,0 +1,1 @@
+export const acceptsAge = () => true; export function headerObjection() {}

@@ -1,0 +1,1 @@
+export const isDicom = () => false; export function readDicom() {}

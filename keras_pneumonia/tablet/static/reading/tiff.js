@@ -1,0 +1,32 @@
+// TIFF of any depth, page by page.
+import GeoTIFF from "../vendor/geotiff/dist-browser/geotiff.js";
+import { OPENCV_GREY, checkDimensions, frameOf, greyOf, inverted, to8Bits, upright } from "./pixels.js";
+
+const WHITE_IS_ZERO = 0, BLACK_IS_ZERO = 1;
+
+export const isTiff = (bytes) => /^(II[*+]\0|MM\0[*+])/.test(String.fromCharCode(...bytes.subarray(0, 4)));
+
+export async function* readTiff(bytes, rules) {
+  const tiff = await GeoTIFF.fromArrayBuffer(bytes.buffer), count = await tiff.getImageCount();
+  for (let number = 0; number < count; number++) {
+    const page = await tiff.getImage(number), width = page.getWidth(), height = page.getHeight();
+    checkDimensions(width, height, count, rules);
+    await checkIsWhole(page, bytes.length);
+    const picture = { grey: await greyOfPage(page, width * height), width, height };
+    yield frameOf(upright(picture, page.fileDirectory.getValue("Orientation")), { number: count > 1 ? number : undefined });
+  }
+}
+
+async function checkIsWhole({ fileDirectory, isTiled }, length) {
+  const part = isTiled ? "Tile" : "Strip";
+  const starts = await fileDirectory.loadValue(`${part}Offsets`), sizes = await fileDirectory.loadValue(`${part}ByteCounts`);
+  if (Array.from(starts).some((start, i) => Number(start) + Number(sizes[i]) > length)) throw new Error("cut short");
+}
+
+async function greyOfPage(page, pixels) {
+  const meaning = page.fileDirectory.getValue("PhotometricInterpretation"), bits = page.getBitsPerSample();
+  const isGrey = [WHITE_IS_ZERO, BLACK_IS_ZERO].includes(meaning) && bits >= 8;
+  const samples = await (isGrey ? page.readRasters({ interleave: true }) : page.readRGB({ interleave: true }));
+  const grey = to8Bits(greyOf(samples, samples.length / pixels, bits > 8 ? OPENCV_GREY : undefined));
+  return isGrey && meaning === WHITE_IS_ZERO ? inverted(grey) : grey;
+}
