@@ -91,7 +91,8 @@ async function loadReader() {
     try {
       reader = await startReader(await buildToRun());
     } catch (error) {
-      trouble = `The download has not finished (${error.message}). Check the connection; the page keeps trying.`;
+      console.error(error);
+      trouble = "The download has not finished. Check the connection; the page keeps trying.";
       update();
       await new Promise((resolve) => {
         setTimeout(resolve, RETRY_AFTER_MS);

@@ -1,10 +1,10 @@
 // Reads files and runs the models away from the page, which stays responsive during a batch.
-// It is a classic worker because LiteRT.js loads itself with importScripts.
+// It is a classic worker because LiteRT.js loads itself with importScripts. Its name is the build to load.
 const loaded = import("./answering/files.js").then(async ({ loadAnswerer }) => {
   const response = await fetch("site.json");
   if (!response.ok) throw new Error("site.json is missing");
   const site = await response.json();
-  return { site, answerFile: await loadAnswerer(site, new URL(location).searchParams.get("build")) };
+  return { site, answerFile: await loadAnswerer(site, self.name) };
 });
 loaded.then(({ site }) => postMessage(site), (error) => postMessage({ failure: error.message }));
 

@@ -23,7 +23,7 @@ export async function startReader(build) {
   async function exchange(file) {
     try {
       if (file) worker.postMessage(file);
-      else worker = new Worker(`worker.js?build=${build}`);
+      else worker = new Worker("worker.js", { name: build });
       return await reply(worker, file && PATIENCE_MS);
     } catch (error) {
       worker?.terminate();
