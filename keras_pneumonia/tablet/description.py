@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from chest_datasets.pixels import MAX_PIXELS, MAX_PIXELS_IN_ALL_FRAMES
+from chest_datasets import dicom, dicom_greys, names, pixels
+from keras_pneumonia.runtime import headers
 from keras_pneumonia.runtime.folder import TFLITE, ModelFolder, contract
 
 
@@ -19,5 +20,25 @@ def describe(folders: Sequence[ModelFolder]) -> dict[str, Any]:
             contract(folder.card) | {"name": folder.name, "path": model_path(folder)}
             for folder in folders
         ],
-        "reader": {"max_pixels": MAX_PIXELS, "max_pixels_in_all_frames": MAX_PIXELS_IN_ALL_FRAMES},
+        "detail": max(folder.card["input"]["size"] for folder in folders),
+        "reader": _reader_rules(),
+    }
+
+
+def _reader_rules() -> dict[str, Any]:
+    return {
+        "max_pixels": pixels.MAX_PIXELS,
+        "max_pixels_in_all_frames": pixels.MAX_PIXELS_IN_ALL_FRAMES,
+        "max_inflated_bytes": dicom.MAX_INFLATED_BYTES,
+        "pixels_per_stray": pixels._PIXELS_PER_STRAY,
+        "stray_gap": pixels._STRAY_GAP,
+        "lung_window": dicom_greys._LUNG_WINDOW,
+        "age": names._AGE.pattern,
+        "years_per_unit": names._YEARS_PER_UNIT,
+        "lateral": names._LATERAL.pattern,
+        "frontal": names._FRONTAL.pattern,
+        "not_stated": sorted(headers._NOT_STATED),
+        "x_ray": sorted(headers._X_RAY),
+        "chest": headers._CHEST.pattern,
+        "spine": headers._SPINE.pattern,
     }

@@ -13,8 +13,8 @@ _READ = """async ([content, size]) => {
   window.rules ??= (await (await fetch("site.json")).json()).reader;
   const file = new Blob([Uint8Array.from(atob(content), (one) => one.charCodeAt())]), found = [];
   try {
-    for await (const frame of readFrames(file, rules)) {
-      const { grey } = resize(await frame.pixels(size), size);
+    for await (const frame of readFrames(file, rules, size)) {
+      const { grey } = resize(frame.picture, size);
       const square = btoa(Array.from(grey, (level) => String.fromCharCode(level)).join(""));
       const { width, height, number, header } = frame;
       found.push({ square, size: [width, height], number, header });

@@ -97,7 +97,7 @@ def test_the_old_model_answers_until_the_new_one_is_whole(page, host, new_versio
 
 def test_an_untouched_page_takes_a_new_version_by_itself(page, host, new_version):
     new, host.site = new_version
-    page.reload()
+    page.evaluate(CHECK_FOR_UPDATE.replace("async () => ", "async () => void "))
     expect(page.locator("#models")).to_contain_text(new)
 
 

@@ -153,7 +153,7 @@ def test_the_page_speaks_to_a_health_worker(page_of, tmp_path):
     expect(page.locator("header")).to_contain_text("pneumonia in children aged 5 or under")
     expect(page.locator("#synthetic")).to_be_visible()
     expect(page.locator("#camera")).to_have_attribute("capture", "environment")
-    read(page, {"image.jpg": encoded(large("viral"), "JPEG", mode="RGB")}, "#camera")
+    read(page, {"image.jpg": encoded(large("bacterial"), "JPEG", mode="RGB")}, "#camera")
     read(page, {"well.png": encoded(film()), "inverted.png": encoded(255 - film()), "x": b"text"})
     headings = page.locator("li h2")
     expect(headings).to_have_text(

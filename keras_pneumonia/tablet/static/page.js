@@ -111,6 +111,8 @@ async function start() {
   element("models").textContent = `${models.length > 1 ? "Models" : "Model"}: ${models.map(({ name }) => name).join(", ")}`;
   element("synthetic").hidden = !models.some(({ synthetic }) => synthetic);
   update();
+  // Only now, since a new version cannot take over while the kept one is busy serving files.
+  keepCopy();
 }
 
 for (const picker of pickers) {

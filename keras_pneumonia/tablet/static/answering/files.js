@@ -10,12 +10,12 @@ export async function loadAnswerer(site, build) {
   return async function answerFile(file, onFrame) {
     const results = [];
     try {
-      for await (const frame of readFrames(file, site.reader)) {
+      for await (const frame of readFrames(file, site.reader, site.detail)) {
         const answer = await answerFrame(frame, models, site.reader);
         const { width, height, number } = frame;
         // A DICOM file's header is never kept: only its pixels are.
-        const picture = frame.file ? { file: frame.file } : { grey: new Blob([frame.last.grey]) };
-        results.push({ ...answer, frame: number, width, height, thumbnail: await thumbnail(frame.last), picture });
+        const picture = frame.file ? { file: frame.file } : { grey: new Blob([frame.picture.grey]) };
+        results.push({ ...answer, frame: number, width, height, thumbnail: await thumbnail(frame.picture), picture });
         onFrame();
       }
       return results;

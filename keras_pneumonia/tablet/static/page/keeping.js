@@ -68,6 +68,5 @@ export async function startKeeping(onNewVersion) {
     inCharge = true;
   });
   addEventListener("online", keepCopy);
-  const first = keepCopy();
-  if (!isKept) await first;
+  if (!isKept) await keepCopy();
 }

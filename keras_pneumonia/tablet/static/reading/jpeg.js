@@ -3,33 +3,22 @@
 import { JPG } from "../vendor/image-size/dist/esm/types/jpg.js";
 import { rgbaOf } from "./canvas.js";
 import { decodeInBrowser } from "./pictures.js";
-import { Unreadable, checkDimensions, greyOf } from "./pixels.js";
+import { checkDimensions, frameOf, greyOf } from "./pixels.js";
 import { averageBlocks } from "./resize.js";
 
-export { JPG };
+export const isJpeg = JPG.validate;
 
-export function readJpeg(bytes, rules) {
-  const stored = JPG.calculate(bytes), file = new Blob([bytes]), decoded = new Map();
+export async function readJpeg(bytes, rules, forSize) {
+  const stored = JPG.calculate(bytes), file = new Blob([bytes]);
   checkDimensions(stored.width, stored.height, 1, rules);
-  const [width, height] = stored.orientation > 4 ? [stored.height, stored.width] : [stored.width, stored.height];
-
-  async function decode(reduction) {
-    const reduced = reduction > 1 && await decodeReduced(bytes, stored, reduction);
-    if (reduced) return reduced;
-    const whole = await decodeInBrowser(file);
-    return reduction > 1 ? averageBlocks(whole, reduction, reduction) : whole;
+  const reduction = [8, 4, 2].find((times) => Math.min(stored.width, stored.height) >= 2 * forSize * times);
+  const reduced = reduction && await decodeReduced(bytes, stored, reduction);
+  if (reduced) {
+    const [width, height] = stored.orientation > 4 ? [stored.height, stored.width] : [stored.width, stored.height];
+    return frameOf(reduced, { width, height, file });
   }
-
-  return {
-    width, height, file, header: {},
-    async pixels(size) {
-      const reduction = [8, 4, 2].find((times) => Math.min(width, height) >= 2 * size * times) ?? 1;
-      if (!decoded.has(reduction)) {
-        decoded.set(reduction, await decode(reduction).catch((error) => Promise.reject(Unreadable.damaged(error))));
-      }
-      return (this.last = decoded.get(reduction));
-    },
-  };
+  const whole = await decodeInBrowser(file), { width, height } = whole;
+  return frameOf(reduction ? averageBlocks(whole, reduction, reduction) : whole, { width, height, file });
 }
 
 // Chromium asks libjpeg-turbo for the smaller picture, as Pillow does. Frames that do not know

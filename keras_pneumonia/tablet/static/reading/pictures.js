@@ -23,9 +23,9 @@ export async function readPicture(bytes, format, rules) {
     throw new Unreadable("the picture is an animation; save one frame of it");
   }
   // A browser keeps only the high byte of 16 bits, and blackens what is transparent.
-  if (format === PNG && bytes[PNG_DEPTH_AT] === 16) return frameOf(decodePng(bytes));
+  if (format === PNG && bytes[PNG_DEPTH_AT] === 16) return frameOf(decodePng(bytes, rules));
   const file = new Blob([bytes]), { rgba, ...picture } = await decodeInBrowser(file);
-  return format === PNG && !isOpaque(rgba) ? frameOf(decodePng(bytes)) : frameOf(picture, { file });
+  return format === PNG && !isOpaque(rgba) ? frameOf(decodePng(bytes, rules)) : frameOf(picture, { file });
 }
 
 function isOpaque(rgba) {
@@ -33,10 +33,10 @@ function isOpaque(rgba) {
   return true;
 }
 
-function decodePng(bytes) {
+function decodePng(bytes, rules) {
   const png = new PngDecoder(bytes, { checkCrc: true }).decode(), { width, height } = png;
   const samples = png.palette ? convertIndexedToRgb(png) : png.data;
   if (samples.length < width * height) throw new Unreadable("the PNG is transparent and has few grey levels");
   const grey = greyOf(samples, samples.length / (width * height), png.depth === 16 ? OPENCV_GREY : undefined);
-  return { grey: to8Bits(grey), width, height };
+  return { grey: to8Bits(grey, rules), width, height };
 }

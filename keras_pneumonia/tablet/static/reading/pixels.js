@@ -16,31 +16,78 @@ export function checkDimensions(width, height, frames, rules) {
   }
 }
 
-export function range(samples) {
-  let low = Infinity, high = -Infinity;
-  for (let i = 0; i < samples.length; i++) {
-    low = Math.min(low, samples[i]);
-    high = Math.max(high, samples[i]);
-  }
-  return [low, high];
+const isShort = (samples) => samples.BYTES_PER_ELEMENT <= 2;
+
+// The same bits, read as unsigned numbers.
+function unsigned({ BYTES_PER_ELEMENT, buffer, byteOffset, length }) {
+  return new (BYTES_PER_ELEMENT === 1 ? Uint8Array : Uint16Array)(buffer, byteOffset, length);
 }
 
-// `black` to 0 and `white` to 255.
-export function scale(samples, black, white) {
-  if (!Number.isFinite(white - black)) throw new Unreadable("the pixels are not finite numbers");
-  const exact = white > black ? 255 / (white - black) : 0;
-  const gain = Math.fround(exact), offset = Math.fround(-black * exact);
-  const levels = new Uint8ClampedArray(samples.length);
-  for (let i = 0; i < samples.length; i++) levels[i] = Math.fround(Math.fround(samples[i]) * gain + offset);
-  return new Uint8Array(levels.buffer);
+// The values that occur, and how often.
+function histogram(samples) {
+  if (!isShort(samples)) {
+    const values = [], counts = [];
+    for (const value of samples.slice().sort()) {
+      if (value === values.at(-1)) counts[counts.length - 1]++;
+      else {
+        values.push(value);
+        counts.push(1);
+      }
+    }
+    return [samples.constructor.from(values), counts];
+  }
+  const bits = unsigned(samples), counts = new Int32Array(256 ** samples.BYTES_PER_ELEMENT), used = [];
+  for (let i = 0; i < bits.length; i++) counts[bits[i]]++;
+  counts.forEach((count, value) => count && used.push(value));
+  return [samples.constructor.from(used), used.map((value) => counts[value])];
+}
+
+// Each sample's grey level, from `greysOf(values, counts)`, which sees each value only once.
+export function byValue(samples, greysOf) {
+  const [values, counts] = histogram(samples), greys = greysOf(values, counts);
+  if (!isShort(samples)) {
+    const table = new Map(Array.from(values, (value, i) => [value, greys[i]]));
+    return Uint8Array.from(samples, (value) => table.get(value));
+  }
+  const table = new Uint8Array(256 ** samples.BYTES_PER_ELEMENT);
+  unsigned(values).forEach((value, i) => (table[value] = greys[i]));
+  return lookUp(unsigned(samples), table);
+}
+
+function lookUp(indices, table) {
+  const grey = new Uint8Array(indices.length);
+  for (let i = 0; i < indices.length; i++) grey[i] = table[indices[i]];
+  return grey;
+}
+
+// The lowest and highest value, but for a few hot or dead pixels far from all the others.
+export function rangeWithoutStrays(values, counts, rules) {
+  if (!values.every(Number.isFinite)) throw new Unreadable("the pixels are not finite numbers");
+  const order = [...values.keys()].sort((a, b) => values[a] - values[b]), sorted = order.map((i) => values[i]);
+  let total = 0;
+  const below = order.map((i) => (total += counts[i])), few = Math.floor(total / rules.pixels_per_stray);
+  let [first, last] = [few + 1, total - few].map((count) => below.findIndex((sum) => sum >= count));
+  const gap = rules.stray_gap * (sorted[last] - sorted[first] || Infinity);
+  while (first > 0 && sorted[first] - sorted[first - 1] <= gap) first--;
+  while (last < sorted.length - 1 && sorted[last + 1] - sorted[last] <= gap) last++;
+  return [sorted[first], sorted[last]];
+}
+
+// `black` and below to 0, `white` and above to 255, in OpenCV's single precision.
+export function scale(values, black, white) {
+  const { fround } = Math, gain = white > black ? 255 / (white - black) : 0;
+  const level = (value) => Math.abs(fround(fround(Math.max(value, black)) * fround(gain) + fround(-black * gain)));
+  return new Uint8Array(Uint8ClampedArray.from(values, level));
 }
 
 // Unsigned data is scaled by the bits that it uses, so 12 bits stored in 16 fill 0-255.
-export function to8Bits(samples) {
+export function to8Bits(samples, rules) {
   if (samples instanceof Uint8Array) return samples;
-  const [low, high] = range(samples);
-  if (samples instanceof Uint16Array) return scale(samples, 0, 2 ** Math.max(8, 32 - Math.clz32(high)) - 1);
-  return scale(samples, low, high);
+  return byValue(samples, (values, counts) => {
+    const [black, white] = rangeWithoutStrays(values, counts, rules);
+    if (samples instanceof Uint16Array) return scale(values, 0, 2 ** Math.max(8, 32 - Math.clz32(white)) - 1);
+    return scale(values, black, white);
+  });
 }
 
 export const inverted = (grey) => grey.map((level) => 255 - level);
@@ -74,7 +121,6 @@ export function upright({ grey, width, height }, orientation) {
   return { grey: turned, width: columns, height: rows };
 }
 
-// A frame whose pixels are the same for every size of model.
 export function frameOf(picture, more = {}) {
-  return { width: picture.width, height: picture.height, header: {}, pixels: () => picture, last: picture, ...more };
+  return { picture, width: picture.width, height: picture.height, header: {}, ...more };
 }

@@ -12,7 +12,7 @@ export async function* readTiff(bytes, rules) {
     const page = await tiff.getImage(number), width = page.getWidth(), height = page.getHeight();
     checkDimensions(width, height, count, rules);
     await checkIsWhole(page, bytes.length);
-    const picture = { grey: await greyOfPage(page, width * height), width, height };
+    const picture = { grey: await greyOfPage(page, width * height, rules), width, height };
     yield frameOf(upright(picture, page.fileDirectory.getValue("Orientation")), { number: count > 1 ? number : undefined });
   }
 }
@@ -23,10 +23,10 @@ async function checkIsWhole({ fileDirectory, isTiled }, length) {
   if (Array.from(starts).some((start, i) => Number(start) + Number(sizes[i]) > length)) throw new Error("cut short");
 }
 
-async function greyOfPage(page, pixels) {
+async function greyOfPage(page, pixels, rules) {
   const meaning = page.fileDirectory.getValue("PhotometricInterpretation"), bits = page.getBitsPerSample();
   const isGrey = [WHITE_IS_ZERO, BLACK_IS_ZERO].includes(meaning) && bits >= 8;
   const samples = await (isGrey ? page.readRasters({ interleave: true }) : page.readRGB({ interleave: true }));
-  const grey = to8Bits(greyOf(samples, samples.length / pixels, bits > 8 ? OPENCV_GREY : undefined));
+  const grey = to8Bits(greyOf(samples, samples.length / pixels, bits > 8 ? OPENCV_GREY : undefined), rules);
   return isGrey && meaning === WHITE_IS_ZERO ? inverted(grey) : grey;
 }
