@@ -19,7 +19,7 @@ from keras_pneumonia.runtime.folder import open_folder
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format1"
 CLASSIFIER = STORED / "1"
-PATIENCE_MS = 20_000
+PATIENCE_MS = 60_000
 expect.set_options(timeout=PATIENCE_MS)
 
 

@@ -2,8 +2,8 @@
 import { create } from "./dom.js";
 import { percent } from "./wording.js";
 
-const SMOOTH_SIDE = 96;
-const STRONGEST_TINT = 150;
+const SMOOTH_SIDE = 64;
+const STRONGEST_TINT = 130;
 
 export function marksOf(answer) {
   const layer = create("div", { className: "marks" });
@@ -36,7 +36,7 @@ function heatCanvas(cells) {
     const excess = Math.max(0, (heat - floor) / (peak - floor));
     image.data[4 * i] = 255;
     image.data[4 * i + 1] = 190 * (1 - excess);
-    image.data[4 * i + 3] = STRONGEST_TINT * peak * Math.sqrt(excess);
+    image.data[4 * i + 3] = STRONGEST_TINT * peak * excess ** 0.75;
   }
   const canvas = create("canvas", { width: SMOOTH_SIDE, height: SMOOTH_SIDE });
   canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);

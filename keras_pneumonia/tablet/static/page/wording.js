@@ -1,6 +1,7 @@
 // Answers in a health worker's words.
 
-const PNEUMONIA_KINDS = /^(bacterial?|viral|virus)$/i;
+const PNEUMONIA = /^(bacterial?|viral|virus)$|^((bacterial|viral)[ _-])?pneumonia$/i;
+const CLOCK = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const sentence = (text) => capitalised(text).replace(/[^.!?]$/, "$&.");
@@ -13,8 +14,7 @@ export const percent = (value) => (value > 0.99 ? ">99%" : value < 0.01 ? "<1%" 
 
 // What a model's score is a score of.
 function illness({ classes: [, ...diseases] }) {
-  if (diseases.every((name) => PNEUMONIA_KINDS.test(name) || /pneumonia/i.test(name))) return "pneumonia";
-  return "disease";
+  return diseases.every((name) => PNEUMONIA.test(name)) ? "pneumonia" : "disease";
 }
 
 function patients({ min_age: min, max_age: max } = {}) {
@@ -42,7 +42,8 @@ export function verdict(answer) {
   if (status === "error") return { tone: "error", heading: "Could not read this file", advice: sentence(reason) };
   if (status === "out_of_scope") return { tone: "refused", heading: "No answer", advice: sentence(reason) };
   if (status === "uncertain") {
-    return { tone: "uncertain", heading: "Not sure", advice: "The model cannot tell. Ask a clinician to read this X-ray." };
+    const heading = positive ? `Not sure: may be ${illness(answer)}` : "Not sure";
+    return { tone: "uncertain", heading, advice: "Do not rely on the model here. Ask a clinician to read this X-ray." };
   }
   if (task === "no_healthy") return { tone: "named", heading: `Most like ${label}`, advice: "This model cannot say that a chest is healthy." };
   if (!positive) {
@@ -59,7 +60,7 @@ export function bars(answer) {
   if (!probabilities) return [];
   const named = (name) => ({ name: capitalised(name), value: probabilities[classes.indexOf(name)] });
   if (task === "no_healthy") return classes.map(named).sort((a, b) => b.value - a.value).slice(0, 5);
-  const overall = { name: `${capitalised(illness(answer))} score (the line is at ${percent(threshold)})`, value: score, limit: threshold };
+  const overall = { name: `${capitalised(illness(answer))} score (cut-off ${percent(threshold)})`, value: score, limit: threshold };
   return [overall, ...findings.map(named)];
 }
 
@@ -67,7 +68,7 @@ export const filmName = ({ file, frame }) => (frame === undefined ? file : `${fi
 
 // When the film was read, and by which model.
 export function source({ time, model, limits, status, synthetic }) {
-  const when = new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  const when = CLOCK.format(time);
   if (status === "error") return when;
   const who = patients(limits);
   return `${when} · Model ${model}${who ? `, for ${who}` : ""}${synthetic ? ", trained on drawn pictures" : ""}`;

@@ -1,13 +1,12 @@
 // The small JPEG that a card shows.
 import { draw } from "./canvas.js";
-import { resize } from "./resize.js";
+import { averageBlocks } from "./resize.js";
 
-const LONG_SIDE = 400;
+const LONGEST_SIDE = 600;
 
 export function thumbnail(picture) {
-  const small = everyNth(picture, Math.floor(Math.max(picture.width, picture.height) / (1.5 * LONG_SIDE)));
-  const share = Math.min(1, LONG_SIDE / Math.max(small.width, small.height));
-  const sized = resize(small, Math.ceil(share * small.width), Math.ceil(share * small.height));
+  const times = Math.max(picture.width, picture.height) / LONGEST_SIDE;
+  const sized = times > 1 ? averageBlocks(everyNth(picture, Math.ceil(times / 2)), 2, 2) : picture;
   return draw(sized, new OffscreenCanvas(1, 1)).convertToBlob({ type: "image/jpeg", quality: 0.85 });
 }
 
