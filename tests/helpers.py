@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -11,8 +12,10 @@ from pydicom.uid import SecondaryCaptureImageStorage
 from chest_datasets import phantom
 from chest_datasets.pixels import resize
 
+STORED = Path(__file__).parent / "fixtures" / "format1"
+"""What the first release wrote, from phantoms. Every later release must open it."""
 # Enough steps to exercise everything, and too few to learn much.
-QUICK = {"epochs": 2, "min_epoch_steps": 15, "scope": {"epochs": 1}}
+QUICK = {"epochs": 2, "min_epoch_steps": 15, "scope": {"epochs": 1, "min_epoch_steps": 100}}
 DETECTOR = {
     "weights": None,
     "options": {"backbone": "tiny"},
@@ -78,3 +81,43 @@ def dicom(pixels, photometric="MONOCHROME2", bits=None, syntax=None, **tags):
     data = io.BytesIO()
     dataset.save_as(data, enforce_file_format=True)
     return data.getvalue()
+
+
+def job_for(source, model, changes=None, preset="default"):
+    from chest_datasets.sources import open_source
+    from keras_pneumonia.recipes.request import RecipeRequest
+    from keras_pneumonia.workflows.job import Job, recipe_on
+
+    catalog = open_source(source)
+    return Job(catalog, recipe_on(catalog, RecipeRequest(model, preset, changes or {})))
+
+
+def with_findings(label, patient):
+    """The phantom, with each planted finding added."""
+    healthy = film("normal", patient).astype(int)
+    extra = sum(film(name, patient) - healthy for name in label.split("|"))
+    return (healthy + extra).clip(0, 255).astype(np.uint8)
+
+
+def planted(patient):
+    """The box around a bacterial phantom's finding."""
+    rows, columns = np.nonzero(phantom.draw("bacterial", patient).finding)
+    return np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+
+
+def findings_table(folder, count, first=1000):
+    labels, rows = ["normal", "bacterial", "viral", "viral|bacterial"], ["file,findings"]
+    for patient in range(first, first + count):
+        write(folder / f"{patient}.png", with_findings(labels[patient % 4], patient))
+        rows.append(f"{patient}.png,{labels[patient % 4].title().replace('|', ' | ')}")
+    return write(folder / "labels.csv", "\n".join(rows).encode())
+
+
+def box_table(folder, count, first=1000, boxed=True, name="bacterial"):
+    """Every second phantom has one finding."""
+    rows = ["file,label,xmin,ymin,xmax,ymax"]
+    for patient in range(first, first + count):
+        write(folder / f"{patient}.png", film(("normal", "bacterial")[patient % 2], patient))
+        box = planted(patient) if boxed and patient % 2 else [""] * 4
+        rows.append(f"{patient}.png,{('normal', name)[patient % 2]},{','.join(map(str, box))}")
+    return write(folder / "boxes.csv", "\n".join(rows).encode())

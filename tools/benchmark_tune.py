@@ -49,27 +49,30 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
     import optuna
 
     from chest_datasets.sources import open_source
-    from keras_pneumonia.job import Job, recipe_on
     from keras_pneumonia.models.architectures.zoocnn import space
     from keras_pneumonia.models.network import build_network
-    from keras_pneumonia.pipeline.augment import only
+    from keras_pneumonia.models.running import network_runner
     from keras_pneumonia.pipeline.batches import training_batches
+    from keras_pneumonia.recipes.augmentation import only
+    from keras_pneumonia.recipes.request import RecipeRequest
     from keras_pneumonia.training import schedules
     from keras_pneumonia.training.precision import best_policy
-    from keras_pneumonia.training.task import runner
     from keras_pneumonia.tune import ORACLES
-    from keras_pneumonia.tuning.search import Tuner, make_oracle
-    from keras_pneumonia.tuning.trials import Goal, Trials
+    from keras_pneumonia.workflows.job import Job, recipe_on
+    from keras_pneumonia.workflows.tuning.search import Tuner, make_oracle
+    from keras_pneumonia.workflows.tuning.trials import Goal, Trials
 
     catalog, folder = open_source(data), Path(tempfile.mkdtemp(dir=Path(data).parent))
     small = {"image_size": 32, "epochs": EPOCHS, "min_epoch_steps": 1}
-    recipe = recipe_on(catalog, "zoocnn", small | {"augmentation": only().model_dump()}, "")
+    recipe = recipe_on(
+        catalog, RecipeRequest("zoocnn", changes=small | {"augmentation": only().model_dump()})
+    )
     trials = Trials(Job(catalog, recipe, seed), Goal(), folder)
-    task, epochs, log, networks = trials.task, EPOCHS, [], set()
+    lesson, epochs, log, networks = trials.lesson, EPOCHS, [], set()
     started = time.perf_counter()
 
     def validate(run, limit: int) -> dict:
-        figures = task.validate(run, limit)
+        figures = lesson.validate(run, limit)
         if (elapsed := time.perf_counter() - started) > seconds:
             raise OutOfTime
         log.append((elapsed, figures["hard_loss"]))
@@ -80,21 +83,21 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
             keras.config.set_dtype_policy(best_policy())
             keras.utils.set_random_seed(seed)
             self.recipe = recipe = trials.recipe(space(hp, trials.job.recipe))
-            self.steps = task.count // recipe.batch_size
+            self.steps = lesson.count // recipe.batch_size
             rate = schedules.learning_rate(recipe, self.steps * epochs)
-            network = build_network(recipe, task.class_count)
+            network = build_network(recipe, lesson.class_count)
             optimiser = keras.optimizers.AdamW(rate, weight_decay=recipe.weight_decay)
-            network.compile(optimiser, task.loss(recipe))
+            network.compile(optimiser, lesson.loss(recipe))
             return network
 
         def fit(self, hp, model, callbacks, **options):
-            run = runner(model)
+            run = network_runner(model)
             judge = keras.callbacks.LambdaCallback(
                 on_epoch_end=lambda epoch, logs: logs.update(validate(run, 2000))
             )
             batches = training_batches(
-                task.examples,
-                targets=task.targets,
+                lesson.examples,
+                targets=lesson.targets,
                 augmentation=self.recipe.augmentation,
                 batch_size=self.recipe.batch_size,
                 steps=self.steps,
@@ -154,7 +157,7 @@ def search(method: str, data: str, seed: int, seconds: float) -> dict:
             )
             tuner.search(epochs=epochs, verbose=0)
         else:
-            trials.task = dataclasses.replace(task, validate=validate)
+            trials.lesson = dataclasses.replace(lesson, validate=validate)
             name = ORACLES[0] if method == "default" else method
             oracle = make_oracle(name, space, trials, 1000, 1, recipe_first=method == "default")
             Tuner(oracle, space, trials, folder).run()

@@ -128,7 +128,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         predicting(sources[0])
         if options.kermany:
-            importlib.import_module("keras_pneumonia.workflow")  # as in a notebook's second cell
+            importlib.import_module(
+                "keras_pneumonia.workflows.train"
+            )  # as in a notebook's second cell
             others(*sources)
 
 

@@ -1,13 +1,12 @@
-"""Fit the operating point to labelled logits. Label 0 is healthy."""
+"""Fit an operating point to (image, class) logits. Its scope margins are fitted apart."""
+
+import dataclasses
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, logit, logsumexp
+from scipy.special import expit, log_softmax, logit, logsumexp, softmax
 
-from keras_pneumonia.operating_point import OperatingPoint
-
-UNKNOWN_DISEASE = -1
-"""The label of a diseased image whose disease is none of the model's classes."""
+from keras_pneumonia.store.operating_point import OperatingPoint
 
 _MOST_REFERRED = 0.10
 _ERRORS_TO_REFER = 0.9
@@ -18,19 +17,51 @@ _STRAYS = 3
 _CAUGHT_AT_LEAST = 0.95
 
 
-def fit_operating_point(
-    logits: np.ndarray, scope_logits: np.ndarray, labels: np.ndarray, sensitivity: float | None
+def fit_classes(
+    logits: np.ndarray, labels: np.ndarray, sensitivity: float | None
 ) -> OperatingPoint:
-    """``labels`` are class numbers, or a 0-or-1 row an image if findings may come together."""
-    thresholds: list[float] = []
-    if labels.ndim == 2:
-        diseased, log_odds = labels[:, 0] == 0, -logits[:, 0]
-        subtype_slope, subtype_intercepts = _scale_findings(logits[:, 1:], labels[:, 1:])
-        chances = expit(subtype_slope * logits[:, 1:] + subtype_intercepts)
-        thresholds = list(map(_finding_threshold, chances.T, labels[:, 1:].T))
-    else:
-        diseased, log_odds = labels != 0, logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
-        subtype_slope, subtype_intercepts = _scale(logits[labels > 0, 1:], labels[labels > 0] - 1)
+    """``labels`` are class numbers: 0 is healthy, and -1 a disease that the model lacks."""
+    log_odds = logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
+    among_diseases = _scale(logits[labels > 0, 1:], labels[labels > 0] - 1)
+    return _fit_disease(log_odds, labels != 0, sensitivity, *among_diseases)
+
+
+def fit_findings(
+    logits: np.ndarray, labels: np.ndarray, sensitivity: float | None
+) -> OperatingPoint:
+    """``labels`` is (image, class): 1 present, 0 absent, -1 unknown. Column 0 is health."""
+    slope, intercepts = _scale_findings(logits[:, 1:], labels[:, 1:])
+    point = _fit_disease(-logits[:, 0], labels[:, 0] == 0, sensitivity, slope, intercepts)
+    if len(intercepts) == 1:
+        return dataclasses.replace(
+            point,
+            subtype_slope=point.slope,
+            subtype_intercepts=[point.intercept],
+            finding_thresholds=[point.threshold],
+            one_finding=True,
+        )
+    chances = expit(slope * logits[:, 1:] + intercepts)
+    thresholds = list(map(_finding_threshold, chances.T, labels[:, 1:].T))
+    return dataclasses.replace(point, finding_thresholds=thresholds)
+
+
+def fit_likeliest(logits: np.ndarray, labels: np.ndarray) -> OperatingPoint:
+    """For class numbers of which none is healthy. A low score is ``uncertain``."""
+    slope, intercepts = _scale(logits, labels)
+    chances = softmax(slope * logits + intercepts, axis=1)
+    # The likeliest class is always to be doubted until it is likelier than all others together.
+    log_odds = logit(chances.max(axis=1).clip(max=1 - 1e-9))
+    sure_from = float(expit(_band(log_odds, wrong=chances.argmax(axis=1) != labels)))
+    return OperatingPoint(1.0, 0.0, slope, intercepts, 0.0, [0.0, sure_from], [])
+
+
+def _fit_disease(
+    log_odds: np.ndarray,
+    diseased: np.ndarray,
+    sensitivity: float | None,
+    subtype_slope: float,
+    subtype_intercepts: list[float],
+) -> OperatingPoint:
     binary = np.column_stack([np.zeros_like(log_odds), log_odds])
     slope, (_, intercept) = _scale(binary, diseased.astype(int))
     calibrated = slope * log_odds + intercept
@@ -44,8 +75,7 @@ def fit_operating_point(
         subtype_intercepts=subtype_intercepts,
         threshold=float(expit(cut)),
         uncertain_between=expit([cut - band, cut + band]).tolist(),
-        scope_margins=_scope_margins(scope_logits),
-        finding_thresholds=thresholds,
+        scope_margins=[],
     )
 
 
@@ -70,14 +100,14 @@ def _scale(logits: np.ndarray, labels: np.ndarray) -> tuple[float, list[float]]:
 
 def _scale_findings(logits: np.ndarray, present: np.ndarray) -> tuple[float, list[float]]:
     """Platt scaling with one slope: a rare finding has too few images for its own."""
-    ones, zeros = present.sum(axis=0), (1 - present).sum(axis=0)
+    ones, zeros = (present > 0).sum(axis=0), (present == 0).sum(axis=0)
     targets = np.where(present > 0, (ones + 1) / (ones + 2), 1 / (zeros + 2))
-    logits = logits.astype(float)
+    logits, is_known = logits.astype(float), present >= 0
 
     def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scaled = parameters[0] * logits + parameters[1:]
-        errors = expit(scaled) - targets
-        value = (np.logaddexp(0, scaled) - targets * scaled).sum()
+        errors = (expit(scaled) - targets) * is_known
+        value = (np.logaddexp(0, scaled) - targets * scaled).sum(where=is_known)
         return value, np.r_[(errors * logits).sum(), errors.sum(axis=0)]
 
     bounds = [(_LEAST_FINDING_SLOPE, None)] + [(None, None)] * logits.shape[1]
@@ -87,6 +117,7 @@ def _scale_findings(logits: np.ndarray, present: np.ndarray) -> tuple[float, lis
 
 def _finding_threshold(chances: np.ndarray, present: np.ndarray) -> float:
     """For calibrated chances, F1 peaks at half its best value: steadier than the sample's peak."""
+    chances, present = chances[present >= 0], present[present >= 0]
     if not present.any():
         return 0.5
     caught = present[np.argsort(-chances)].cumsum()
@@ -109,7 +140,7 @@ def _band(distance: np.ndarray, wrong: np.ndarray) -> float:
     return float(max(min(needed, np.quantile(distance, _MOST_REFERRED)), _NARROWEST_BAND))
 
 
-def _scope_margins(scope_logits: np.ndarray) -> list[float]:
+def scope_margins(scope_logits: np.ndarray) -> list[float]:
     """The network's own boundary, moved only as far as in-scope images need.
 
     A few strays, such as one sideways film, must not switch a check off.

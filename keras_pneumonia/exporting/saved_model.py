@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_pneumonia import tasks
 from keras_pneumonia.exporting import warm_up
 from keras_pneumonia.exporting.graph import (
     Tensors,
@@ -16,7 +16,6 @@ from keras_pneumonia.exporting.graph import (
     pixels_spec,
     raw_outputs,
 )
-from keras_pneumonia.operating_point import STATUSES
 from keras_pneumonia.runtime.lite import (
     CONTRACT_SIGNATURE,
     DEFAULT_SIGNATURE,
@@ -24,6 +23,8 @@ from keras_pneumonia.runtime.lite import (
     RAW_SIGNATURE,
     Outputs,
 )
+from keras_pneumonia.store.card import Contract
+from keras_pneumonia.store.operating_point import STATUSES
 
 _AS_THEY_ARE = ("findings", "boxes", "box_scores", "count")
 
@@ -48,7 +49,7 @@ def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
     return tf.cast(tf.round(tf.image.resize(grey, (size, size), "area")), tf.uint8)
 
 
-def write(model: keras.Model, folder: Path, contract: dict[str, Any]) -> None:
+def write(model: keras.Model, folder: Path, contract: Contract) -> None:
     answer = answer_function(model)
     size = model.input_shape[1]
 
@@ -56,16 +57,16 @@ def write(model: keras.Model, folder: Path, contract: dict[str, Any]) -> None:
         image = tf.TensorSpec((size, size, 1), tf.uint8)
         pixels = tf.map_fn(lambda file: decode(file, size), image_bytes, fn_output_signature=image)
         outputs = answer(pixels)
-        names = ["", *contract["classes"]]
+        names = ["", *contract.classes]
         more = {name: outputs[name] for name in _AS_THEY_ARE if name in outputs}
-        if "box_labels" in outputs:  # padding is class 0, and blank is -1
+        if tasks.named(contract.task).has_boxes:  # padding is class 0, and blank is -1
             more["box_labels"] = tf.gather(["", "", *names[2:]], outputs["box_labels"] + 1)
         return more | {
             "probabilities": outputs["probabilities"],
             "score": outputs["score"],
             "label": tf.gather(names, outputs["label"] + 1),
             "status": tf.gather(STATUSES, outputs["status"]),
-            "reason": tf.gather(["", *contract["scope"]["reasons"]], outputs["reason"] + 1),
+            "reason": tf.gather(["", *contract.scope.reasons], outputs["reason"] + 1),
         }
 
     # tf.saved_model.save would write variables that the server's loader cannot find.
@@ -78,7 +79,7 @@ def write(model: keras.Model, folder: Path, contract: dict[str, Any]) -> None:
     archive.add_endpoint(RAW_SIGNATURE, lambda pixels: raw_outputs(answer(pixels)), spec)
     archive.add_endpoint(
         CONTRACT_SIGNATURE,
-        lambda rows: {"contract": tf.fill(tf.shape(rows), json.dumps(contract))},
+        lambda rows: {"contract": tf.fill(tf.shape(rows), json.dumps(contract.to_json()))},
         [tf.TensorSpec([None], tf.int32, name="rows")],
     )
     archive.write_out(str(folder), verbose=False)

@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_pneumonia.tensors import register
+from keras_pneumonia.support.tensors import register
 
 _SVR_GAIN = 4.0
 """Regression on 0 and 1, to about the scale of logits. Calibration does the rest."""

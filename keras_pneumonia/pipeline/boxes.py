@@ -1,6 +1,7 @@
 """Boxes in training: (left, top, right, bottom) as shares of the frame, then a column a finding.
 
-A row with no area marks findings that the image has, but at no known place.
+The last row has no area. In it, 1 marks a finding that the image has at no known place, and -1 a
+finding that the image may or may not have.
 """
 
 import tensorflow as tf

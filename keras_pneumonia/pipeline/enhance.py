@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import numpy as np
 from keras import ops
 
-from keras_pneumonia.tensors import resample, take_rows
-
-Step = Literal["equalise", "bilateral", "diffusion", "wavelet", "fuzzy", "bicubic"]
+from keras_pneumonia.support.tensors import resample, take_rows
 
 
 def _levels(x: Any) -> Any:

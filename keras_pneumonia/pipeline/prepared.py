@@ -1,10 +1,10 @@
 """A source, prepared by its tfds builder and cached."""
 
 import contextlib
-import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import tensorflow as tf
@@ -12,13 +12,13 @@ import tensorflow_datasets as tfds
 from filelock import FileLock
 
 from chest_datasets.builders import BY_LAYOUT, ChestBuilder
-from chest_datasets.catalog import Catalog, label_of
+from chest_datasets.catalog import Catalog
 from chest_datasets.download import cache_folder
-from chest_datasets.errors import InputError
 from chest_datasets.examples import Examples
-from keras_pneumonia import remote_files
-from keras_pneumonia.console import say
+from chest_datasets.names import joined, label_of
 from keras_pneumonia.pipeline.boxes import box_rows
+from keras_pneumonia.support import remote_files
+from keras_pneumonia.support.console import say
 
 _READ_CONFIG = tfds.ReadConfig(try_autocache=False, skip_prefetch=True)
 
@@ -51,7 +51,7 @@ class Prepared:
     def _read(self, split: str) -> tf.data.Dataset:
         def merged(example: Example) -> Example:
             label = example["label"]
-            is_diseased = label[0] == 0 if label.shape.rank else label > 0
+            is_diseased = label[0] == 0 if self.builder.catalog.findings else label > 0
             return example | {"label": tf.cast(is_diseased, tf.int64)}
 
         examples = self.builder.as_dataset(split, read_config=_READ_CONFIG)
@@ -81,6 +81,7 @@ class Prepared:
         classes, labels = np.array(self.classes), columns["label"]
         if self.has_findings:
             columns["label"] = np.array([label_of(classes[row > 0].tolist()) for row in labels])
+            columns["unknown"] = np.array([joined(classes[row < 0].tolist()) for row in labels])
         else:
             columns["label"] = classes[labels]
         columns.setdefault("boxes", np.zeros((len(labels), 0, 4), np.float32))
@@ -96,30 +97,28 @@ class Prepared:
     def class_counts(self) -> list[int]:
         labels = self.column("train", "label")
         if self.has_findings:
-            return labels.sum(axis=0).astype(int).tolist()
+            return (labels > 0).sum(axis=0).tolist()
         return np.bincount(labels, minlength=len(self.classes)).tolist()
-
-    def for_task(self, task: str | None) -> "Prepared":
-        source = self.builder.catalog.source
-        if task == "multilabel" and not self.has_findings:
-            raise InputError(f"{source}: has one class an image; findings are written as a|b")
-        if task == "multiclass" and self.has_findings:
-            raise InputError(f"{source}: has several findings an image; try --task binary")
-        return dataclasses.replace(self, binary=task == "binary")
 
 
 def prepare(
-    catalog: Catalog, image_size: int, healthy: str | None, data_dir: str | Path | None = None
+    catalog: Catalog,
+    image_size: int,
+    healthy: str | Literal[False] | None,
+    data_dir: str | Path | None = None,
+    seen: np.ndarray | None = None,
 ) -> Prepared:
     """A remote ``data_dir`` is shared storage: its entry is fetched, or made and then sent."""
     tfds.disable_progress_bar()
     remote = str(data_dir) if remote_files.is_remote(data_dir) else None
     folder = Path(data_dir).expanduser() if data_dir and not remote else cache_folder() / "prepared"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold patient images
 
     def make() -> ChestBuilder:
         kind = BY_LAYOUT[catalog.layout]
-        return kind(source=catalog, image_size=image_size, healthy=healthy, data_dir=folder)
+        return kind(
+            source=catalog, image_size=image_size, healthy=healthy, seen=seen, data_dir=folder
+        )
 
     with FileLock(folder / f"{catalog.layout}.lock"):
         builder = make()

@@ -5,22 +5,22 @@ from typing import Any
 
 from chest_datasets import dicom, dicom_greys, names, pixels
 from keras_pneumonia.runtime import headers
-from keras_pneumonia.runtime.folder import TFLITE, ModelFolder, contract
+from keras_pneumonia.store.folder import TFLITE, ModelFolder
 
 
 def model_path(folder: ModelFolder) -> str:
     """Named by its checksum, so that a half-updated host cannot pair it with another's classes."""
-    return f"models/{folder.card['sha256'][TFLITE]}.tflite"
+    return f"models/{folder.card.sha256[TFLITE]}.tflite"
 
 
 def describe(folders: Sequence[ModelFolder]) -> dict[str, Any]:
     """The contents of ``site.json``."""
     return {
         "models": [
-            contract(folder.card) | {"name": folder.name, "path": model_path(folder)}
+            folder.card.contract().to_json() | {"name": folder.name, "path": model_path(folder)}
             for folder in folders
         ],
-        "detail": max(folder.card["input"]["size"] for folder in folders),
+        "detail": max(folder.card.contract().detail for folder in folders),
         "reader": _reader_rules(),
     }
 

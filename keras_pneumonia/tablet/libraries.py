@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from chest_datasets.download import cache_folder
 from chest_datasets.errors import InputError
-from keras_pneumonia.console import say
+from keras_pneumonia.support.console import say
 
 _COMMONJS_AS_MODULE = (
     b"const module = { exports: {} }, exports = module.exports, require = () => {};\n"

@@ -13,7 +13,7 @@ import cv2
 
 from chest_datasets import phantom
 from chest_datasets.errors import InputError
-from keras_pneumonia.runtime.folder import TFLITE, ModelFolder
+from keras_pneumonia.store.folder import TFLITE, ModelFolder
 from keras_pneumonia.tablet.description import describe, model_path
 from keras_pneumonia.tablet.libraries import library_files
 

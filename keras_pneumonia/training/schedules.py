@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_pneumonia.models.recipe import NetworkRecipe
+from keras_pneumonia.recipes.schema import NetworkRecipe
 
 _WARM_UP_SHARE = 0.1
 _FLAT_EPOCHS_TO_HALVE = 3

@@ -8,8 +8,14 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from chest_datasets.examples import Examples
-from keras_pneumonia.evaluation.boxes import IOUS, Boxes, display_threshold, measure_boxes
-from keras_pneumonia.evaluation.scored import scored_by
+from keras_pneumonia.evaluation.boxes import (
+    IOUS,
+    Boxes,
+    display_threshold,
+    measure_boxes,
+    rsna_score,
+)
+from keras_pneumonia.evaluation.scored import Scored
 
 CLASSES = ["normal", "mass", "nodule"]
 LEFT, RIGHT = [0, 0, 0.4, 0.4], [0.6, 0.6, 1, 1]
@@ -21,7 +27,7 @@ def scored(labels, true_boxes, true_labels, boxes, scores, found):
     facts = np.arange(len(labels)), *[blank] * 6, np.array(true_boxes), names
     outputs = {"boxes": boxes, "box_scores": scores, "box_labels": found}
     outputs = {name: np.array(values) for name, values in outputs.items()}
-    return scored_by(outputs, CLASSES, Examples(blank, np.array(labels), *facts), "normal")
+    return Scored(Examples(blank, np.array(labels), *facts), CLASSES, "normal", outputs)
 
 
 def coco(boxes, labels, scores, images):
@@ -93,3 +99,32 @@ def test_figures_by_hand():
     assert figures["fixed_boxes"]["top_box_0.5"]["value"] == 0.5
     assert figures["false_boxes_per_image"]["value"] == pytest.approx(1 / 3)
     assert (figures["images"], figures["healthy_with_a_box"]["value"]) == (2, 1)
+
+
+def test_a_box_on_a_healthy_film_costs_precision():
+    answers = scored(
+        ["mass", "mass", "normal"],
+        [[LEFT], [LEFT], [[0] * 4]],
+        [[1], [1], [0]],
+        [[LEFT]] * 3,
+        [[0.5], [0.95], [0.9]],
+        [[1]] * 3,
+    )
+    figures = measure_boxes(answers, 0.2, [LEFT, LEFT])
+    assert figures["boxed_images_only"]["ap_0.5"]["value"] == 1
+    assert figures["model"]["ap_0.5"]["value"] == pytest.approx((51 + 50 * 2 / 3) / 101)
+    assert [figures["froc"][rate]["value"] for rate in ("0.25", "0.5")] == [0.5, 1]
+
+
+def test_the_rsna_metric_by_hand():
+    """An IoU of 0.625 passes five of the eight levels. A healthy film counts only with a box."""
+    answers = scored(
+        ["mass", "normal", "normal"],
+        [[LEFT, RIGHT], *[[[0] * 4] * 2] * 2],
+        [[1, 1], [0, 0], [0, 0]],
+        [[[0, 0, 0.4, 0.25]], [LEFT], [LEFT]],
+        [[0.9], [0.8], [0.1]],
+        [[1]] * 3,
+    )
+    found = rsna_score(Boxes.of(answers), 1, 0.5).compute(np.ones((1, 3)))
+    assert found[0] == pytest.approx((5 / 8 * 1 / 2 + 0) / 2)

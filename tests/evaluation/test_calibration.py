@@ -4,17 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from keras_pneumonia.evaluation.calibration import fit_operating_point
+from keras_pneumonia.evaluation.calibration import fit_classes, scope_margins
 
 RANDOM = np.random.default_rng(0)
 ODDS = RANDOM.normal(0, 3, 20_000)
 LABELS = (RANDOM.random(len(ODDS)) < expit(0.5 * ODDS + 1)).astype(int)
 
 
-def fitted(odds=ODDS, labels=LABELS, sensitivity=None, excess=-5.0):
+def fitted(odds=ODDS, labels=LABELS, sensitivity=None):
     logits = np.column_stack([np.zeros(len(odds)), odds])
-    scope = np.column_stack([np.zeros(len(odds)), np.broadcast_to(excess, len(odds))])
-    point = fit_operating_point(logits, scope, labels, sensitivity)
+    point = fit_classes(logits, labels, sensitivity)
     return point, expit(point.slope * odds + point.intercept)
 
 
@@ -24,7 +23,6 @@ def test_a_known_miscalibration_is_recovered():
     assert point.threshold == pytest.approx(LABELS.mean())
     low, high = point.uncertain_between
     assert low < point.threshold < high
-    assert point.scope_margins == [0]
 
 
 @given(st.floats(0.05, 0.999))
@@ -41,7 +39,7 @@ def test_perfect_separation_does_not_give_certainty():
 
 def test_scope_widens_for_a_site_but_not_for_a_stray():
     stray = np.r_[9.0, np.full(99, -5.0)]
-    assert fitted(ODDS[:100], LABELS[:100], excess=stray)[0].scope_margins == [0]
+    assert scope_margins(np.column_stack([0 * stray, stray])) == [0]
     site = np.linspace(-1, 2, 100)
-    (margin,) = fitted(ODDS[:100], LABELS[:100], excess=site)[0].scope_margins
+    (margin,) = scope_margins(np.column_stack([0 * site, site]))
     assert (site > margin).sum() == 3

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from keras_pneumonia.exporting.versions import Staging
+from keras_pneumonia.store.versions import Staging
 
 
 def test_writers_at_once_each_get_their_own_number(tmp_path):

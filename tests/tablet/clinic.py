@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format1"
 CLASSIFIER = STORED / "1"

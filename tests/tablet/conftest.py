@@ -4,7 +4,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.tablet.site import write_site
 from tablet.clinic import CLASSIFIER, PATIENCE_MS, Host, until_ready
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from helpers import dicom, encoded, film
-from keras_pneumonia.runtime.folder import open_folder
+from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.tablet.site import write_site
 from tablet.clinic import CLASSIFIER, PATIENCE_MS, altered, read, saved_rows, until_ready
 

@@ -12,14 +12,16 @@ import keras_tuner
 import pytest
 
 from chest_datasets.errors import InputError
-from helpers import command, write
+from helpers import command, findings_table, job_for, write
 from keras_oracles.oracles import ORACLES
 from keras_pneumonia import tune as tune_command
 from keras_pneumonia.models import registry
 from keras_pneumonia.pipeline.prepared import Prepared
+from keras_pneumonia.store.folder import open_folder
+from keras_pneumonia.train import train
 from keras_pneumonia.tune import tune
-from keras_pneumonia.tuning import trials
-from keras_pneumonia.tuning.search import STOCK
+from keras_pneumonia.workflows.tuning import trials
+from keras_pneumonia.workflows.tuning.search import STOCK, space_for
 
 SMALL = {"image_size": 32, "epochs": 3, "min_epoch_steps": 5, "scope": {"epochs": 1}}
 
@@ -80,10 +82,10 @@ def test_a_search_continues_and_its_best_config_trains(fits, in_tmp):
     assert search.best["loss"] == min(row["loss"] for row in search.trials)
     assert search.files[1].read_text().count("<svg") == 3
     assert "mathdefault" not in search.files[1].read_text()
-    done = command("train", "--data", "demo", "--config", search.files[0], "--no-test")
-    assert done.returncode == 0, done.stderr
-    card = json.loads((in_tmp / "saved_models" / "tiny" / "1" / "card.json").read_text())
-    reached = min(epoch["hard_loss"] for epoch in card["training"]["history"])
+    assert [row["number"] for row in search.trials] == list(range(1, 8))
+    assert search.advice in search.files[1].read_text()
+    trained = train("demo", config=search.files[0], test=False).model
+    reached = min(epoch["hard_loss"] for epoch in open_folder(trained).card.training.history)
     assert reached == pytest.approx(search.best["loss"], rel=1e-3)
 
 
@@ -130,7 +132,8 @@ def test_workers_finish_the_search_when_one_is_killed(in_tmp):
     ) as chief:
         while chief.poll() is None and not list(in_tmp.glob("searches/*/*/trials/*.json")):
             time.sleep(0.02)
-        workers = Path(f"/proc/{chief.pid}/task/{chief.pid}/children").read_text().split()
+        children = Path(f"/proc/{chief.pid}/task/{chief.pid}/children").read_text().split()
+        workers = [pid for pid in children if "worker" in Path(f"/proc/{pid}/cmdline").read_text()]
         os.kill(int(workers[0]), signal.SIGKILL)
         output, messages = chief.communicate(timeout=300)
     assert len(workers) == 2 and "was killed" in messages
@@ -155,3 +158,16 @@ def test_the_same_command_joins_by_kerastuners_variables(in_tmp):
         chief, worker = pool.map(join, ["chief", "tuner0"])
     assert chief.stdout.startswith("Best of 2 trials") and "Trial" not in chief.stderr, chief.stderr
     assert (worker.returncode, worker.stdout, worker.stderr.count("Trial")) == (0, "", 2)
+
+
+def test_a_setting_that_does_nothing_is_not_searched(in_tmp):
+    def searched(source):
+        job, hp = job_for(source, "swift"), keras_tuner.HyperParameters()
+        assert space_for(job, None, "sracos")[1](hp, job.recipe)["label_smoothing"] == 0.05
+        return set(hp.values)
+
+    assert searched("demo") - searched(findings_table(in_tmp, 8)) == {"label_smoothing"}
+
+
+def test_resume_is_not_an_option_because_a_search_always_continues():
+    assert command("tune", "--resume").returncode == 2

@@ -1,0 +1,1 @@
+"""Finding the chest in a picture, and deciding whether to answer."""

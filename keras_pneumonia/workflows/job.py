@@ -1,0 +1,138 @@
+"""What ``train``, ``tune`` and ``compare`` share: a request, and its data once prepared."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from chest_datasets.catalog import Catalog
+from chest_datasets.errors import InputError
+from chest_datasets.examples import Examples
+from keras_pneumonia import tasks
+from keras_pneumonia.models import registry
+from keras_pneumonia.pipeline.prepared import Prepared, prepare
+from keras_pneumonia.recipes.request import NO_HEALTHY, RecipeRequest
+from keras_pneumonia.recipes.resolve import resolve
+from keras_pneumonia.recipes.schema import Recipe
+from keras_pneumonia.reporting import notes
+from keras_pneumonia.support.console import say, say_unreadable
+from keras_pneumonia.tasks.base import Task
+from keras_pneumonia.training.lesson import Lesson
+from keras_pneumonia.training.validation import Validation
+from keras_pneumonia.workflows.parent_model import ParentModel
+
+
+def default_model(catalog: Catalog) -> str:
+    return "efficientdet" if catalog.most_boxes else "tiny" if catalog.synthetic else "swift"
+
+
+def recipe_on(
+    catalog: Catalog,
+    request: RecipeRequest,
+    parent: ParentModel | None = None,
+    precision: str = "auto",
+) -> Recipe:
+    """The finished recipe for a request, on this data."""
+    stored = parent.folder.card.config if parent else None
+    if request.model:
+        entry = registry.entry_for(request.model)
+    else:
+        entry = registry.lookup(stored["model"] if stored else default_model(catalog))
+    if stored and (entry.recipe.model != stored["model"] or request.preset != "default"):
+        raise InputError(f"--from continues a {stored['model']}; leave out --model and --recipe")
+    if parent and parent.implies_no_healthy(catalog, request):
+        request = dataclasses.replace(request, changes={**request.changes, "task": NO_HEALTHY})
+    return resolve(entry, request, catalog=catalog, parent=stored, precision=precision)
+
+
+@dataclass(frozen=True)
+class Job:
+    catalog: Catalog
+    recipe: Recipe
+    seed: int = 0
+    healthy: str | None = None
+    data_dir: str | Path | None = None
+    test: bool = False
+    refuse: str | Path | None = None
+    sensitivity: float | None = None
+    prevalence: float | None = None
+    parent: ParentModel | None = None
+
+    @cached_property
+    def task(self) -> Task:
+        task = tasks.decide(self.recipe, self.catalog)
+        task.check_options(self.healthy, self.sensitivity, self.prevalence)
+        if not task.one_class_each and (self.recipe.teachers or self.recipe.balance == "adasyn"):
+            needs = "teachers need" if self.recipe.teachers else "ADASYN needs"
+            raise InputError(f"{needs} one class for each image, and these have several findings")
+        return task
+
+    @cached_property
+    def data(self) -> Prepared:
+        catalog, healthy = (
+            self.task.cases_to_learn(self.catalog),
+            self.task.healthy_option(self.healthy),
+        )
+        seen = self.parent.to_keep_in_training(catalog) if self.parent else None
+        prepared = prepare(catalog, self.recipe.image_size, healthy, self.data_dir, seen)
+        return dataclasses.replace(prepared, binary=self.task.merges_diseases)
+
+    @cached_property
+    def held_out(self) -> Examples:
+        return self.data.load("validation")
+
+    @cached_property
+    def validation(self) -> Validation:
+        return Validation.of(self.held_out.image, self.targets(self.held_out))
+
+    def targets(self, examples: Examples) -> np.ndarray:
+        return self.task.targets(examples, self.data.classes, self.data.classes[0])
+
+    def lesson(self, without: tuple[int, ...] = ()) -> Lesson:
+        """What the main network learns, leaving out the training patients ``without``."""
+        data = dataclasses.replace(self.data, without=without) if without else self.data
+        return self.task.lesson(data, self.validation, self.recipe)
+
+    def recipe_with(self, changes: Mapping[str, Any]) -> Recipe:
+        entry = dataclasses.replace(registry.lookup(self.recipe.model), recipe=self.recipe)
+        return resolve(entry, RecipeRequest(changes=changes))
+
+    @property
+    def unreadable(self) -> dict[str, str]:
+        files = self.data.builder.info.metadata["unreadable"]
+        return {file: cause for file, split, cause in files if self.test or split != "test"}
+
+    @property
+    def notes(self) -> list[str]:
+        found, catalog = self.data.builder.info.metadata, self.data.builder.catalog
+        left_out = (
+            catalog.left_out | found["left_out"] | {"could not be read": len(self.unreadable)}
+        )
+        return notes.about_data(
+            synthetic=catalog.synthetic,
+            without_patient_id=found["without_patient_id"],
+            left_out=left_out,
+        )
+
+    def say_what_was_found(self) -> None:
+        sizes = ", ".join(f"{count:,} {split}" for split, count in self.data.sizes.items())
+        say(f"Task: {self.task.name}. Split by patient: {sizes}.")
+        say_unreadable(self.unreadable)
+        for note in self.notes:
+            say(note)
+
+    def identity(self, *more: object) -> str:
+        """The same for the runs that may continue each other, in this release and later ones."""
+        builder, start = self.data.builder, self.parent and self.parent.folder.card.sha256
+        first = builder.classes[0] if self.task.has_healthy else ""
+        content = hashlib.sha256(f"{builder.fingerprint}{first}".encode()).hexdigest()[:24]
+        recipe = self.recipe.model_dump_json(exclude_defaults=True)
+        if source := registry.lookup(self.recipe.model).source_checksum:
+            more = (*more, source)
+        facts = recipe, self.seed, f"{self.recipe.image_size}px_{content}", start, more
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]
