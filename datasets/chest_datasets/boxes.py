@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from chest_datasets.catalog import Box
+from chest_datasets.cells import is_unknown, number
 from chest_datasets.errors import InputError
 from chest_datasets.pixels import Frame
-from chest_datasets.tables import is_unknown, number
 
 _ROUNDING_PIXELS = 1
 """Tools that count from 1, or round outwards, overshoot the edge by this much."""

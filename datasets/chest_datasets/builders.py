@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -110,6 +111,7 @@ class ChestBuilder(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # 
 
     def _split_generators(self, dl_manager: tfds.download.DownloadManager) -> dict[str, Any]:
         # Splits depend on every image's hash, so pixels wait on disk instead of being read twice.
+        os.chmod(self.data_path, 0o700)  # patient images, wherever the user keeps them
         scanner, scans = Scanner(self.catalog, self.image_size), []
         with tempfile.TemporaryFile(dir=self.data_path) as spool:
             for scan, image in scanner:
@@ -193,7 +195,7 @@ class ChestMerged(ChestBuilder):
 
 
 class ChestBoxes(ChestBuilder):
-    """Images with boxes in LabelImg XML, COCO JSON or CSV."""
+    """Images with boxes in LabelImg or CVAT XML, COCO JSON, YOLO labels or a table."""
 
     DETECTION = True
 
@@ -203,7 +205,7 @@ class ChestFolders(ChestBuilder):
 
 
 class ChestTable(ChestBuilder):
-    """A CSV of files and labels."""
+    """A table of files and labels."""
 
 
 class ChestDemo(ChestBuilder):

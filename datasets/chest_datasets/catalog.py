@@ -79,8 +79,10 @@ class Catalog:
     """
     notes: tuple[str, ...] = ()
     """How the source was read, in sentences."""
+    tables: tuple[str, ...] = ()
+    """The files that the labels came from."""
     headings: tuple[str, ...] = ()
-    """Of the label tables."""
+    """Those of a table that ``Reading.columns`` and ``Reading.where`` apply to."""
     healthy_is_normal: bool = False
     """A healthy image is free of every disease, not only of this source's findings."""
     also_rules_out: tuple[str, ...] = ()

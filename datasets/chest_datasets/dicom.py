@@ -1,41 +1,67 @@
-"""DICOM to the picture that a viewer would show, with bone white."""
+"""DICOM files as devices write them: their frames and their header."""
 
 import contextlib
 import io
-import re
 import zlib
 from collections.abc import Iterator
 from datetime import date
 
-import cv2
 import numpy as np
 import pydicom
 from pydicom import pixels as dicom_pixels
 from pydicom import uid
 from pydicom.encaps import get_frame
 
+from chest_datasets.dicom_greys import displayed
 from chest_datasets.errors import NotAnImage, UnreadableImage
-from chest_datasets.pixels import Frame, Header, check_dimensions, stretch, to_8_bits
+from chest_datasets.names import bare, is_side_view, years_of
+from chest_datasets.pixels import Frame, Header, check_dimensions
 
 MAX_INFLATED_BYTES = 2**28
 _INFLATE_STEP = 2**12
 _DEEP_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGExtended12Bit)
-_LUNG_WINDOW = (-1350, 150)
-"""Centre -600 and width 1,500. A CT file's own window is often for soft tissue."""
-_YEARS_PER_UNIT = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1.0, "": 1.0}
+_DOCUMENT_MODALITIES = ("SR", "PR", "KO", "DOC")
+_SYNTAX_OF_ENCODING = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
 
 
 def read_dicom(data: bytes) -> Iterator[Frame]:
-    _check_deflated_size(data)
-    dataset = pydicom.dcmread(io.BytesIO(data))
+    dataset = parse(data)
     if "PixelData" not in dataset and "FloatPixelData" not in dataset:
-        raise NotAnImage("a DICOM file with no pixels")
+        raise _without_pixels(dataset)
     count = int(dataset.get("NumberOfFrames") or 1)
     check_dimensions(dataset.Columns, dataset.Rows, count)
-    header = _header(dataset)
+    header = header_of(dataset)
     for number in range(count):
-        grey = _displayed(_samples(dataset, number, count), dataset)
+        grey = displayed(_samples(dataset, number, count), dataset)
         yield Frame(grey, header, number if count > 1 else None)
+
+
+def parse(data: bytes, stop_before_pixels: bool = False) -> pydicom.Dataset:
+    """Old devices leave out the preamble, or the whole file header."""
+    if data[128:132] != b"DICM" and data.startswith((b"DICM", b"\2\0")):
+        data = bytes(128) + b"DICM" + data.removeprefix(b"DICM")
+    _check_deflated_size(data)
+    dataset = pydicom.dcmread(io.BytesIO(data), stop_before_pixels=stop_before_pixels, force=True)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        implicit, little = map(bool, dataset.original_encoding)
+        dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[implicit, little]
+    return dataset
+
+
+def _without_pixels(dataset: pydicom.Dataset) -> UnreadableImage:
+    """An image that was cut short must not be skipped as if it were a report."""
+    kind = dataset.get("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID")
+    is_other = kind and uid.UID(kind).keyword and "Image" not in uid.UID(kind).keyword
+    is_private = (
+        kind and uid.UID(kind).is_private and "Modality" in dataset and "Rows" not in dataset
+    )
+    if is_other or is_private or dataset.get("Modality") in _DOCUMENT_MODALITIES:
+        return NotAnImage("a DICOM object with no pixels, such as a report")
+    return UnreadableImage("a DICOM image with no pixels; was the file cut short?")
 
 
 def _check_deflated_size(data: bytes) -> None:
@@ -57,73 +83,51 @@ def _samples(dataset: pydicom.Dataset, number: int, count: int) -> np.ndarray:
     import imagecodecs
 
     frame = get_frame(dataset.PixelData, number, number_of_frames=count)
-    if b"\xff\xd9" not in frame[-16:]:
+    if b"\xff\xd9" not in frame[frame.rfind(b"\xff\xda") :]:
         raise UnreadableImage("the JPEG data is truncated")
-    samples = imagecodecs.jpeg8_decode(frame, out=_room_for(dataset))
-    unused = 8 * samples.itemsize - dataset.BitsStored
+    # With its room given, a stream that claims more pixels than the header allocates nothing.
+    room = np.empty((dataset.Rows, dataset.Columns), "u1" if _jpeg_bits(frame) <= 8 else "u2")
+    samples = imagecodecs.jpeg8_decode(frame, out=room)
+    unused = max(8 * samples.itemsize - dataset.BitsStored, 0)
     kind = f"{'i' if dataset.PixelRepresentation else 'u'}{samples.itemsize}"
     return (samples << unused).view(kind) >> unused
 
 
-def _room_for(dataset: pydicom.Dataset) -> np.ndarray:
-    """A stream that claims more pixels than its header then fails, and allocates nothing."""
-    return np.empty((dataset.Rows, dataset.Columns), "u1" if dataset.BitsAllocated == 8 else "u2")
-
-
-def _displayed(samples: np.ndarray, dataset: pydicom.Dataset) -> np.ndarray:
-    if dataset.PhotometricInterpretation == "PALETTE COLOR":
-        samples = dicom_pixels.apply_color_lut(samples, dataset)
-    if samples.ndim == 3:
-        return cv2.cvtColor(to_8_bits(samples), cv2.COLOR_RGB2GRAY)
-
-    def shown(stored: np.ndarray) -> np.ndarray:
-        values = dicom_pixels.apply_modality_lut(stored, dataset)
-        if _is_in_hounsfield_units(dataset):
-            values = np.interp(values, _LUNG_WINDOW, (0, 255)).round().astype(np.uint8)
-        else:
-            values = dicom_pixels.apply_voi_lut(values, dataset)
-        if values.dtype != np.uint8:
-            values = stretch(values)
-        inverted = dataset.PhotometricInterpretation == "MONOCHROME1"
-        return 255 - values if inverted else values
-
-    if samples.dtype.kind == "f" or samples.dtype.itemsize > 2:
-        return shown(samples)
-    # Transforming each possible value once is several times faster than each pixel.
-    values = np.arange(int(samples.min()), int(samples.max()) + 1).astype(samples.dtype)
-    bits = np.dtype(f"u{samples.itemsize}")
-    table = np.zeros(256**samples.itemsize, np.uint8)
-    table[values.view(bits)] = shown(values[None])[0]
-    return cv2.LUT(samples.view(bits), table)
-
-
-def _is_in_hounsfield_units(dataset: pydicom.Dataset) -> bool:
-    """A CT that was saved as an 8-bit picture has been windowed already."""
-    is_ct = str(dataset.get("Modality", "")).strip().upper() == "CT"
-    return is_ct and dataset.BitsAllocated > 8 and "RescaleIntercept" in dataset
+def _jpeg_bits(frame: bytes) -> int:
+    """The stream's own depth, which may be less than ``BitsAllocated``."""
+    at = 2
+    while frame[at + 1] not in (0xC0, 0xC1, 0xC2, 0xC3):
+        at += 1 if frame[at + 1] == 0xFF else 2 + int.from_bytes(frame[at + 2 : at + 4])
+    return frame[at + 4]
 
 
 def _years(age: str, born: str, studied: str) -> float | None:
-    if stated := re.fullmatch(r"(\d+)\s*([DWMY]?)", age.upper()):
-        return int(stated[1]) * _YEARS_PER_UNIT[stated[2]]
+    """Devices write an age of zero when nobody typed one, so then the dates decide."""
+    if stated := years_of(age):
+        return stated
     with contextlib.suppress(ValueError):
-        years = (date.fromisoformat(studied) - date.fromisoformat(born)).days / 365.25
+        days = [date.fromisoformat(text.replace(".", "")) for text in (born, studied)]
+        years = (days[1] - days[0]).days / 365.25
         if 0 <= years < 110:  # anonymisers write birth dates such as 1900
             return years
-    return None
+    return stated
 
 
-def _header(dataset: pydicom.Dataset) -> Header:
-    def text(keyword: str) -> str:
-        return str(dataset.get(keyword) or "").strip()
+def header_of(dataset: pydicom.Dataset) -> Header:
+    def text(*keywords: str) -> str:
+        return next(filter(None, (str(dataset.get(key) or "").strip() for key in keywords)), "")
 
+    taken = text("StudyDate", "AcquisitionDate", "ContentDate", "SeriesDate")
+    coded = [str(code.get("CodeMeaning") or "") for code in dataset.get("ViewCodeSequence") or ()]
+    described = "LATERAL" * is_side_view(text("SeriesDescription"))
     return Header(
         patient=text("PatientID"),
-        age=_years(text("PatientAge"), text("PatientBirthDate"), text("StudyDate")),
+        age=_years(text("PatientAge"), text("PatientBirthDate"), taken),
         sex=text("PatientSex"),
-        view=text("ViewPosition"),
+        view=text("ViewPosition") or "".join(coded[:1]) or described,
         modality=text("Modality").upper(),
         body_part=text("BodyPartExamined").upper(),
         study_uid=text("StudyInstanceUID"),
         instance_uid=text("SOPInstanceUID"),
+        for_processing=bare(text("PresentationIntentType")) == "forprocessing",
     )

@@ -3,6 +3,9 @@
 import hashlib
 import http.client
 import os
+import stat
+import time
+import urllib.error
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +16,9 @@ from tqdm import tqdm
 
 from chest_datasets.errors import InputError
 
-_CONNECT_SECONDS = 8
+_STALL_SECONDS = 8
+_PAUSES = (0.5, 1, 2, 4)
+"""Seconds before each new try. The list starts again whenever a try gets further."""
 
 
 @dataclass(frozen=True)
@@ -34,39 +39,86 @@ KERMANY = Published(
 
 
 def cache_folder() -> Path:
+    """The folder for downloads and prepared images, which only its owner may read."""
     chosen = os.environ.get("KERAS_PNEUMONIA_CACHE")
-    return Path(chosen) if chosen else platformdirs.user_cache_path("keras_pneumonia")
+    folder = Path(chosen) if chosen else platformdirs.user_cache_path("keras_pneumonia")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        mode = folder.stat().st_mode
+        if mode & stat.S_ISVTX:
+            raise OSError("it is shared by every user")
+        if mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot be a private cache for patient images ({error.strerror or error}); "
+            "set KERAS_PNEUMONIA_CACHE to a folder of your own"
+        ) from error
+    return folder
 
 
 def fetch(published: Published) -> Path:
+    """The archive's path in the cache. A transfer that broke off, now or earlier, is resumed."""
     target = cache_folder() / "downloads" / published.name
-    target.parent.mkdir(parents=True, exist_ok=True)
+    target.parent.mkdir(exist_ok=True)
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             partial = target.with_suffix(".part")
             try:
                 _download(published, partial)
+                _verify(published, partial)
                 partial.rename(target)
             except (OSError, http.client.HTTPException) as error:
+                kept = partial.stat().st_size if partial.exists() else 0
                 raise InputError(
-                    f"cannot download {published.name} ({error}). Pass a copy that you have with "
-                    "--data PATH, or try the synthetic set with --data demo"
+                    f"cannot download {published.name} ({error}). "
+                    + f"{kept:,} bytes are kept, and the same command resumes. " * bool(kept)
+                    + "Pass a copy that you have with --data PATH, or try the synthetic set with "
+                    "--data demo"
                 ) from error
-            finally:
-                partial.unlink(missing_ok=True)
     return target
 
 
-def _download(published: Published, target: Path) -> None:
-    request = urllib.request.Request(published.url, headers={"User-Agent": "keras-pneumonia"})
-    digest = hashlib.sha256()
+def _download(published: Published, partial: Path) -> None:
+    partial.touch()
+    pauses, furthest = iter(_PAUSES), partial.stat().st_size
+    with tqdm(desc=published.name, total=published.size, unit="B", unit_scale=True) as progress:
+        while partial.stat().st_size < published.size:
+            try:
+                _continue(published, partial, progress)
+            except (OSError, http.client.HTTPException) as error:
+                if partial.stat().st_size > furthest:
+                    pauses, furthest = iter(_PAUSES), partial.stat().st_size
+                pause = next(pauses, None)
+                if pause is None or _is_final(error):
+                    raise
+                time.sleep(pause)
+
+
+def _is_final(error: Exception) -> bool:
+    if isinstance(error, urllib.error.HTTPError):
+        return error.code < 500 and error.code not in (408, 429)
+    return False
+
+
+def _continue(published: Published, partial: Path, progress: tqdm) -> None:
+    headers = {"User-Agent": "keras-pneumonia", "Range": f"bytes={partial.stat().st_size}-"}
+    request = urllib.request.Request(published.url, headers=headers)
     with (
-        urllib.request.urlopen(request, timeout=_CONNECT_SECONDS) as response,
-        target.open("wb") as file,
-        tqdm(desc=published.name, total=published.size, unit="B", unit_scale=True) as progress,
+        urllib.request.urlopen(request, timeout=_STALL_SECONDS) as response,
+        # A server that knows no ranges sends the whole file again.
+        partial.open("ab" if response.status == http.client.PARTIAL_CONTENT else "wb") as file,
     ):
-        while file.tell() <= published.size and (chunk := response.read(2**20)):
-            digest.update(chunk)
+        progress.update(file.tell() - progress.n)
+        while file.tell() <= published.size and (chunk := response.read1(2**20)):
             progress.update(file.write(chunk))
-    if digest.hexdigest() != published.sha256:
-        raise OSError(f"its SHA-256 checksum is {digest.hexdigest()}, not {published.sha256}")
+        if file.tell() < published.size:
+            raise OSError(f"the transfer ended at {file.tell():,} of {published.size:,} bytes")
+
+
+def _verify(published: Published, partial: Path) -> None:
+    with partial.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if digest != published.sha256:
+        partial.unlink()
+        raise OSError(f"its SHA-256 checksum is {digest}, not {published.sha256}")

@@ -47,9 +47,13 @@ class Examples:
 def read_examples(
     catalog: Catalog, cases: list[Case], size: int
 ) -> tuple[Examples, list[Scan], dict[str, str]]:
-    """The readable images, their facts, and the cause for each file that is not readable."""
+    """The readable images, their facts, and the cause for each file that is not readable.
+
+    DICOM objects that are not pictures are counted in ``catalog.left_out``.
+    """
     scanner = Scanner(catalog, size, cases)
     read = list(scanner)
+    catalog.left_out.update(scanner.left_out)
     unreadable = dict(sorted((case.file, cause) for case, cause in scanner.unreadable.items()))
     if not read:
         raise nothing_readable(catalog, scanner)

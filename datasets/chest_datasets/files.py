@@ -9,36 +9,34 @@ import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cached_property
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from functools import cached_property, lru_cache
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from chest_datasets.errors import InputError, UnreadableImage
+from chest_datasets.masks import MaskFinder
 
 MAX_FILE_BYTES = 2**30
 MAX_UNPACKED_BYTES = 2**40
 
 _SYSTEM_FILES = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "readme", "license"}
+_SYSTEM_FILES |= {"lost+found", "$recycle.bin", "system volume information"}
 # Images often have no suffix or a meaningless one, so the list is of what is not an image.
 _OTHER_SUFFIXES = {
     *(".csv", ".tsv", ".txt", ".md", ".json", ".jsonl", ".xml", ".html", ".htm", ".log", ".pdf"),
     *(".xls", ".xlsx", ".doc", ".docx", ".zip", ".tar", ".gz", ".py", ".ipynb", ".yaml", ".yml"),
+    *(".xlsm", ".ods", ".parquet", ".names", ".cache", ".rtf", ".sh", ".ini", ".cfg", ".lock"),
+    *(".keras", ".tflite", ".onnx", ".h5", ".pb", ".npy", ".npz"),
 }
 
-_OUR_PICTURE = re.compile(r"\.(heatmap[^/]*|boxes)\.png$", re.IGNORECASE)
-_MASK_WORD = r"(?:masks?|seg|segs|segmentations?)"
-_MASK_FOLDER = re.compile(
-    rf"(?<![a-z])(?<!no.)(?<!with.)(?<!without.)(?:lungs?|manual|left|right)?{_MASK_WORD}$"
-    r"|^masks?[\W_]|^segmentation(class|object)$"
-)
-_MASK_FILE = re.compile(rf"(?:^|[\W_\d])(?:lungs?)?{_MASK_WORD}(?:[-_ ]?\d+)?(?:\.\w+)?$|^mask[-_]")
+_OUR_PICTURE = re.compile(r"\.(heatmap[^/]*|boxes)\.png$")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def is_junk(part: str) -> bool:
-    return part.startswith(".") or part.casefold() in _SYSTEM_FILES
+    return part.startswith((".", "~$")) or part.casefold() in _SYSTEM_FILES
 
 
 def may_be_image(name: str) -> bool:
@@ -56,20 +54,7 @@ def is_our_picture(name: str) -> bool:
     >>> is_our_picture("out/a-1f2e3d4c.heatmap.png"), is_our_picture("a.png")
     (True, False)
     """
-    return bool(_OUR_PICTURE.search(name))
-
-
-def is_mask(name: str) -> bool:
-    """Whether a relative path is named as a segmentation mask.
-
-    >>> is_mask("covid/lung masks/1.png"), is_mask("a_mask.png"), is_mask("maskell/1.png")
-    (True, True, False)
-    """
-    name = name.casefold()
-    if "mask" not in name and "seg" not in name:
-        return False
-    *folders, file = name.split("/")
-    return bool(_MASK_FILE.search(file)) or any(map(_MASK_FOLDER.search, folders))
+    return ("heatmap" in name or "boxes" in name) and bool(_OUR_PICTURE.search(name))
 
 
 def walk(folder: Path, prefix: str = "", ancestors: tuple[str, ...] = ()) -> Iterator[str]:
@@ -110,7 +95,7 @@ def image_files(paths: Iterable[str | Path]) -> Iterator[Path]:
         if not os.path.isdir(path):
             groups.append([path])
             continue
-        files = map(path.joinpath, filter(_is_film, walk(path)))
+        files = map(path.joinpath, filter(_film_test(Folder(path).read), walk(path)))
         first = next(files, None)
         if first is None:
             raise InputError(f"{path}: this folder holds no images")
@@ -118,8 +103,9 @@ def image_files(paths: Iterable[str | Path]) -> Iterator[Path]:
     return itertools.chain.from_iterable(groups)
 
 
-def _is_film(name: str) -> bool:
-    return may_be_image(name) and not is_our_picture(name) and not is_mask(name)
+def _film_test(read: Callable[[str], bytes]) -> Callable[[str], bool]:
+    is_mask = MaskFinder(read)
+    return lambda name: may_be_image(name) and not is_our_picture(name) and not is_mask(name)
 
 
 def _check_size(size: int) -> None:
@@ -151,7 +137,7 @@ class _Listing:
 
 class Folder(_Listing):
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._root = path, str(path)
 
     @cached_property
     def names(self) -> list[str]:  # type: ignore[override]
@@ -164,7 +150,7 @@ class Folder(_Listing):
         return [path.name for path in (self.path / folder).iterdir() if path.is_dir()]
 
     def exists(self, name: str) -> bool:
-        return os.path.isfile(self.path / name)
+        return os.path.isfile(os.path.join(self._root, name))
 
     def read(self, name: str) -> bytes:
         return read_file(self.path / name)
@@ -186,11 +172,12 @@ class Archive(_Listing):
             raise InputError(f"{path}: not a zip archive, or a damaged one ({error})") from error
         self._members: dict[str, zipfile.ZipInfo] = {}
         for member in self._zip.infolist():
-            name = PurePosixPath(member.filename.replace("\\", "/"))
-            if ".." in name.parts or PureWindowsPath(member.filename).anchor:
+            name = member.filename.replace("\\", "/")
+            folder, _, file = name.rpartition("/")
+            if name.startswith("/") or name[1:2] == ":" or "/../" in f"/{name}/":
                 raise InputError(f"{path}: the path {member.filename!r} leaves the archive")
-            if not member.is_dir() and not any(map(is_junk, name.parts)):
-                self._members[str(name)] = member
+            if file and not is_junk(file) and (prefix := _prefix(folder)) is not None:
+                self._members[prefix + file] = member
         unpacked = sum(member.file_size for member in self._members.values())
         if unpacked > MAX_UNPACKED_BYTES:
             raise InputError(f"{path}: unpacks to {unpacked:,} bytes, over {MAX_UNPACKED_BYTES:,}")
@@ -214,6 +201,13 @@ class Archive(_Listing):
             raise InputError(f"{self.path}: cannot unpack {name} ({error})") from error
 
 
+@lru_cache(1024)
+def _prefix(folder: str) -> str | None:
+    """An archive's folder without ``./`` and the like, or None for a system folder."""
+    parts = PurePosixPath(folder).parts
+    return None if any(map(is_junk, parts)) else "".join(f"{part}/" for part in parts)
+
+
 Tree = Folder | Archive
 
 
@@ -224,6 +218,7 @@ def open_tree(path: Path) -> Tree:
 def films(tree: Tree) -> tuple[list[str], Counter[str]]:
     """The files that may be films, and how many other pictures there are, by kind."""
     names, others = [], Counter[str]()
+    is_mask = MaskFinder(tree.read)
     for name in filter(may_be_image, tree.names):
         if is_our_picture(name):
             others["are heat maps or overlays"] += 1

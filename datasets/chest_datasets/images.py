@@ -8,7 +8,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from chest_datasets.errors import UnreadableImage
-from chest_datasets.pixels import MAX_PIXELS, Frame, check_dimensions, to_8_bits
+from chest_datasets.pixels import MAX_PIXELS, Frame, Header, check_dimensions, to_8_bits
 
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
@@ -26,7 +26,7 @@ def read_frames(data: bytes, for_size: int | None = None) -> Iterator[Frame]:
     if not data:
         raise UnreadableImage("the file is empty")
     try:
-        if data[128:132] == b"DICM":
+        if _is_dicom(data):
             from chest_datasets.dicom import read_dicom  # pydicom takes long to import
 
             yield from read_dicom(data)
@@ -40,6 +40,23 @@ def read_frames(data: bytes, for_size: int | None = None) -> Iterator[Frame]:
         raise UnreadableImage(f"over the limit of {MAX_PIXELS:,} pixels") from error
     except Exception as error:  # decoders raise a dozen unrelated types on damaged data
         raise UnreadableImage(f"cannot be decoded ({' '.join(str(error).split())})") from error
+
+
+def read_header(data: bytes) -> Header:
+    """A DICOM file's header, without decoding its pixels. Empty for any other file."""
+    if not _is_dicom(data):
+        return Header()
+    from chest_datasets.dicom import header_of, parse
+
+    try:
+        return header_of(parse(data, stop_before_pixels=True))
+    except Exception:  # ``read_frames`` says what is wrong with it
+        return Header()
+
+
+def _is_dicom(data: bytes) -> bool:
+    """Without its preamble, a file starts with a tag of group 2 or 8."""
+    return data[128:132] == b"DICM" or data.startswith((b"DICM", b"\2\0", b"\x08\0", b"\0\x08\0"))
 
 
 def _read_picture(data: bytes, for_size: int | None) -> Iterator[Frame]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cache
 
 from chest_datasets.catalog import Case, Catalog
+from chest_datasets.cells import class_name
 from chest_datasets.errors import InputError
 from chest_datasets.names import (
     NO_FINDING,
@@ -16,7 +17,6 @@ from chest_datasets.names import (
     sounds_normal,
     sounds_uncertain,
 )
-from chest_datasets.tables import class_name
 
 
 def key_of(name: str) -> str:
@@ -36,7 +36,7 @@ def levels_of(name: str) -> list[str]:
 
 def settle(catalog: Catalog, renames: Mapping[str, str]) -> Catalog:
     """Apply ``--label OLD=NEW``, and the rules that hold for every layout."""
-    names = _new_names(catalog, {key_of(old): new for old, new in renames.items()})
+    names = _new_names(catalog, {key_of(old) or "n/a": new for old, new in renames.items()})
     if all(new == [old] for old, new in names.items()):
         return catalog
     changes = [f"{old} as {label_of(new)}" for old, new in names.items() if new and new != [old]]

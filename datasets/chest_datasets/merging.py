@@ -17,6 +17,7 @@ from chest_datasets.names import (
     label_of,
     sounds_healthy,
     sounds_normal,
+    split_named,
     tidy,
 )
 
@@ -60,8 +61,12 @@ def _merged(parts: Sequence[Catalog]) -> Catalog:
     for number, (part, site, own) in enumerate(zip(parts, sites, healthy, strict=True)):
         names = {n: one_healthy if n == own else spelled[key_of(n)] for n in part.labels}
         findings = {*spelled.values()} if has_findings else set()
-        cases += _cases(part, number, site, names, own, findings)
+        split = (
+            "" if any(case.split for case in part.cases) else split_named(Path(part.source).stem)
+        )
+        cases += _cases(part, number, site, split, names, own, findings)
         notes.append(f"{site}: {part.description}, {len(part.cases):,} files.")
+        notes += [f"  By its name, it is the {split} split."] * bool(split)
         notes += [f"  {note}" for note in part.notes]
         left_out.update(part.left_out)
     diseases = {part.any_disease for part in parts}
@@ -107,7 +112,13 @@ def _healthy(part: Catalog, has_findings: bool) -> str:
 
 
 def _cases(
-    part: Catalog, number: int, site: str, names: dict[str, str], healthy: str, findings: set[str]
+    part: Catalog,
+    number: int,
+    site: str,
+    split: str,
+    names: dict[str, str],
+    healthy: str,
+    findings: set[str],
 ) -> list[Case]:
     unlabelled = findings - set(names.values())
     ruled_out = set(map(key_of, part.also_rules_out))
@@ -129,6 +140,7 @@ def _cases(
                 file=f"{site}/{case.file}",
                 label=label,
                 unknown=unknown,
+                split=case.split or split,
                 site=f"{site}/{case.site}" if case.site else site,
                 boxes=tuple(dataclasses.replace(b, label=names[b.label]) for b in case.boxes),
                 part=number,

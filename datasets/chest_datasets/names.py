@@ -1,4 +1,4 @@
-"""The words that people use for classes, splits and patients."""
+"""The words that people use for classes, splits, views and ages."""
 
 import re
 import unicodedata
@@ -33,14 +33,21 @@ _UNCERTAIN = {
     *("uncertain", "unsure", "unknown", "equivocal", "todo", "tbd", "pending"),
     *("unlabelled", "unlabeled", "notlabelled", "notlabeled", "unread", "notread"),
 }
-_PLACEHOLDER_ID = re.compile(r"anon(ymous|ymi[sz]ed)?|unknown|none|null|na|noid|removed|x*")
-_PATIENT_IN_PATH = re.compile(
-    r"(?:^|/)(?:(\d{8})_\d{3}(?=[._][^/]*$|$)|(patient\d+)/study\d+/|(p\d{8})/s\d{8}/)"
+_DISEASE = re.compile(
+    "pneumo|effusion|edema|atelecta|cardiomeg|consolid|infiltrat|opacit|nodul|^(lung)?mass(es)?$"
+    "|emphysema|fibrosis|hernia|thickening|pleuralother|fracture|lesion|tubercul|^tb$|covid"
+    "|cardiomediastin|calcific|cavit|^ards$|^ild$|^copd$|tumou?r|cancer|bronch|enlargement"
+    "|^(sick|ill|abnormal|diseased?|positive)$"
 )
-_KERMANY_NAME = re.compile(
-    r"(?:normal2-)?im-\d{4}(?=-\d{4})|person\d+_(?:bacteria|virus)"
-    r"|(?:normal|bacteria|virus)-\d+(?=-\d{4})"
-)
+_LATERAL = re.compile(r"\b(l|ll|rl|[lr]?lat(eral)?|[lr]l[do]|[lr][ap]o|decub\w*|obl(ique)?)\b")
+_FRONTAL = re.compile(r"\b(ap|pa|frontal)\b")
+_AGE = re.compile(r"[>\u2265]? ?(\d*[.,]?\d+(?:e[+-]?\d{1,2})?)\+? ?([a-z/]*)\.?(?: old)?")
+_YEARS_PER_UNIT = {
+    **dict.fromkeys(("", "y", "yr", "yrs", "year", "years", "yo", "y/o"), 1.0),
+    **dict.fromkeys(("m", "mo", "mos", "month", "months"), 1 / 12),
+    **dict.fromkeys(("w", "wk", "wks", "week", "weeks"), 7 / 365.25),
+    **dict.fromkeys(("d", "day", "days"), 1 / 365.25),
+}
 
 
 def tidy(name: str) -> str:
@@ -73,7 +80,7 @@ def sounds_healthy(name: str) -> bool:
 
 
 def sounds_uncertain(name: str) -> bool:
-    return bare(name) in _UNCERTAIN or bool(re.fullmatch(r"[-\u2212]1([.,]0+)?", name))
+    return bare(name) in _UNCERTAIN or re.fullmatch(r"-1(\.0)?", name) is not None
 
 
 def findings_of(label: str) -> list[str]:
@@ -89,20 +96,39 @@ def label_of(findings: Iterable[str]) -> str:
     return joined(findings) or NO_FINDING
 
 
-def is_placeholder(patient: str) -> bool:
-    """Anonymisers give every patient such an id."""
-    return bool(_PLACEHOLDER_ID.fullmatch(bare(patient)))
+def sounds_diseased(name: str) -> bool:
+    """The name is that of a common chest finding."""
+    return bool(_DISEASE.search(bare(name))) and not sounds_healthy(name)
 
 
-def patient_in_path(file: str) -> str:
-    """The patient that a public set's file name gives: Kermany's, NIH's, CheXpert's or MIMIC's.
+def is_side_view(view: str) -> bool:
+    """A lateral, decubitus or oblique view.
 
-    >>> patient_in_path("x/person12_virus_35.jpeg"), patient_in_path("00000013_002.png")
-    ('person12_virus', '13')
+    >>> [is_side_view(view) for view in ("LL", "left lateral", "AP supine", "PA and LAT")]
+    [True, True, False, False]
     """
-    file = file.casefold()
-    if kermany := _KERMANY_NAME.search(file, file.rfind("/") + 1):
-        return kermany[0]
-    if found := _PATIENT_IN_PATH.search(file):
-        return str(int(found[1])) if found[1] else found[2] or found[3]
-    return ""
+    view = tidy(view).replace("_", " ")
+    return "decub" in view or bool(_LATERAL.search(view) and not _FRONTAL.search(view))
+
+
+def split_named(name: str) -> str:
+    """The split that a file's or folder's name stands for, if it is about nothing else.
+
+    >>> split_named("valid_labels"), split_named("test_tubes")
+    ('validation', '')
+    """
+    words = set(re.findall("[a-z]+", name.casefold()))
+    words -= {"labels", "label", "list", "set", "data", "split", "annotations", "images", "classes"}
+    return SPLIT_SPELLINGS.get(words.pop(), "") if len(words) == 1 else ""
+
+
+def years_of(age: str) -> float | None:
+    """An age in years, if the text is one.
+
+    >>> years_of("018M"), years_of("45 years"), years_of("adult")
+    (1.5, 45.0, None)
+    """
+    found = _AGE.fullmatch(tidy(age))
+    if not found or found[2] not in _YEARS_PER_UNIT:
+        return None
+    return float(found[1].replace(",", ".")) * _YEARS_PER_UNIT[found[2]]

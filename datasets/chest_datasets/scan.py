@@ -12,10 +12,10 @@ from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import NotAnImage, UnreadableImage
 from chest_datasets.files import map_in_order
 from chest_datasets.hashes import picture_hash
-from chest_datasets.images import read_frames
-from chest_datasets.names import is_placeholder, patient_in_path, tidy
+from chest_datasets.images import read_frames, read_header
+from chest_datasets.masks import is_two_tone
+from chest_datasets.patients import header_id, keys_of, name_key, newly_linked
 from chest_datasets.pixels import Frame, Header, resize
-from chest_datasets.tables import plain_number
 
 _MOST_FILES_HASHED = 20_000
 """Beyond this, reading every file would take minutes of each run."""
@@ -79,15 +79,15 @@ class Scanner:
 
 def _describe(case: Case, frame: Frame, file_bytes: int) -> Scan:
     header = frame.header
-    header_id = "" if is_placeholder(header.patient) else header.patient
-    named = patient_in_path(case.file)
-    keys = (case.patient, plain_number(tidy(header_id)), named, *case.ids)
-    ids = tuple(dict.fromkeys(filter(None, keys)))
-    ids += (f"study {header.study_uid}",) * bool(header.study_uid)
+    if header.for_processing:
+        raise UnreadableImage("raw detector data (FOR PROCESSING), not a picture to read")
+    if is_two_tone(frame.pixels):
+        raise UnreadableImage("has only two grey levels, so it is a mask and not a film")
+    ids = keys_of(case, header)
     height, width = frame.pixels.shape
     case = dataclasses.replace(
         case,
-        patient=case.patient or header_id or named,
+        patient=case.patient or header_id(header) or name_key(case.file),
         age=header.age if case.age is None else case.age,
         sex=case.sex or header.sex.casefold(),
         view=case.view or header.view.casefold(),
@@ -102,7 +102,7 @@ def fingerprint(catalog: Catalog) -> str:
     """Changes whenever a file's content, name, label, patient or split does."""
     files = catalog.files
 
-    def of_case(case: Case) -> bytes:
+    def of_case(case: Case) -> tuple[bytes, Header]:
         try:
             if len(catalog.cases) > _MOST_FILES_HASHED:
                 data = files.stamp(case.file)
@@ -110,9 +110,11 @@ def fingerprint(catalog: Catalog) -> str:
                 data = files.read(case.file)
         except UnreadableImage:
             data = b""
-        later = ascii((case.unknown, case.ids, case.part)) * any(
-            (case.unknown, case.ids, case.part)
-        )
-        return hashlib.sha256(f"{case!a}{later}".encode() + data).digest()
+        later = (case.unknown, case.ids, case.part)
+        text = ascii(case) + ascii(later) * any(later)
+        return hashlib.sha256(text.encode() + data).digest(), read_header(data)
 
-    return hashlib.sha256(b"".join(sorted(map_in_order(of_case, catalog.cases)))).hexdigest()
+    digests, headers = zip(*map_in_order(of_case, catalog.cases), strict=True)
+    # A run that was split by one id a patient must not resume on splits that heed them all.
+    links = b"linked" * newly_linked(catalog.cases, headers)
+    return hashlib.sha256(b"".join(sorted(digests)) + links).hexdigest()

@@ -1,16 +1,16 @@
 """Recognise what ``--data`` names."""
 
-import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from chest_datasets import download
+from chest_datasets import download, tables
 from chest_datasets.catalog import Catalog
 from chest_datasets.errors import InputError
-from chest_datasets.files import Folder, open_tree
-from chest_datasets.labels import settle
-from chest_datasets.layouts import annotations, demo, folders, kermany, nih, rsna, table
+from chest_datasets.files import Archive, Folder, Tree, open_tree
+from chest_datasets.layouts import annotations, demo, nih, rsna, search, table
 from chest_datasets.merging import merge
+from chest_datasets.options import as_asked, check_heeded, check_roles
 from chest_datasets.reading import Reading
 
 Source = str | Path
@@ -30,34 +30,47 @@ def open_source(source: Source | Sequence[Source], reading: Reading = Reading())
     ['bacterial', 'normal']
     """
     sources = [source] if isinstance(source, str | Path) else list(source)
-    parts = [_as_asked(_recognise(one, reading), reading) for one in sources]
+    if not sources:
+        raise InputError("no source was given")
+    if len({Path(one).expanduser().resolve() for one in sources}) < len(sources):
+        raise InputError(f"one source is given twice: {', '.join(map(str, sources))}")
+    check_roles(reading)
+    found = [_recognise(one, reading) for one in sources]
+    check_heeded(found, reading)
+    parts = [as_asked(catalog, reading) for catalog in found]
     return parts[0] if len(parts) == 1 else merge(parts)
-
-
-def _as_asked(catalog: Catalog, reading: Reading) -> Catalog:
-    boxed = catalog.with_boxes
-    return dataclasses.replace(
-        settle(catalog, reading.labels),
-        with_boxes=(lambda merged: _as_asked(boxed(merged), reading)) if boxed else None,
-    )
 
 
 def _recognise(source: Source, reading: Reading) -> Catalog:
     if source == "demo":
         return demo.read()
+    path = Path(source).expanduser()
+    for outer in path.parents:
+        if outer.suffix.casefold() == ".zip" and outer.is_file():
+            return _read_file(Archive(outer), path.relative_to(outer).as_posix(), reading)
     path = _path_of(source)
-    suffix = path.suffix.casefold() if path.is_file() else None
-    if suffix in (*table.SUFFIXES, ".txt"):
-        return table.read(Folder(path.parent), path.name)
-    if suffix in annotations.SUFFIXES:
-        return annotations.read(Folder(path.parent), [path.name], str(path))
-    if suffix not in (None, ".zip"):
-        raise InputError(f"{path}: expected a folder, a .zip archive, a .csv table or COCO .json")
-    tree = open_tree(path)
-    for layout in (nih, rsna, table, annotations, kermany):
-        if catalog := layout.recognise(tree):
-            return catalog
-    return folders.read(tree)
+    if path.is_dir() or (path.is_file() and path.suffix.casefold() == ".zip"):
+        return search.read(open_tree(path), reading)
+    return _read_file(Folder(path.parent), path.name, reading)
+
+
+def _read_file(tree: Tree, name: str, reading: Reading) -> Catalog:
+    """A table or an annotation file, with the images around it."""
+    where, lower = tree.path / name, name.casefold()
+    if not tree.exists(name):
+        raise InputError(f"{where}: no such file")
+    is_public = re.fullmatch(f"(.*/)?({nih.LABEL_TABLE}|{rsna.LABEL_TABLE})", lower)
+    if (is_public and not reading.columns) or lower.endswith((".yaml", ".yml")):
+        return search.read(tree, reading)
+    if lower.endswith((*tables.SUFFIXES, ".txt")):
+        sheet = table.understand(name, table.load(tree, name, reading), reading)
+        return table.read(tree, [sheet], reading)
+    if lower.endswith(annotations.SUFFIXES):
+        return annotations.read(tree, [name], str(where), reading)
+    raise InputError(
+        f"{where}: expected a folder, a .zip archive, a .csv or .xlsx table, COCO .json, "
+        "CVAT .xml or YOLO's data.yaml"
+    )
 
 
 def _path_of(source: str | Path) -> Path:

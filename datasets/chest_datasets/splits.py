@@ -15,9 +15,8 @@ from chest_datasets.errors import InputError
 from chest_datasets.files import stem_of
 from chest_datasets.hashes import near_pairs
 from chest_datasets.names import NO_FINDING, SPLITS, findings_of, label_of
+from chest_datasets.patients import placeholders
 from chest_datasets.scan import Scan
-
-_MANY_PATIENTS = 5
 
 
 def _numbered(sets: DisjointSet) -> np.ndarray:
@@ -37,26 +36,14 @@ def same_person(scans: Sequence[Scan], pictures: np.ndarray | None = None) -> np
     """A number for each scan, shared wherever an id or a file is, or a number in ``pictures``."""
     sets = DisjointSet(range(len(scans)))
     first: dict[Hashable, int] = {}
-    placeholders = _placeholders(scans)
+    stamped = placeholders([scan.case for scan in scans], [scan.ids for scan in scans])
     for i, scan in enumerate(scans):
-        ids = [scan.case.patient, *(key for key in scan.ids if key not in placeholders)]
+        ids = [scan.case.patient, *(key for key in scan.ids if key not in stamped)]
         keys: list[Hashable] = [("patient", key) for key in ids if key]
         keys += [("file", scan.case.file), ("picture", i if pictures is None else pictures[i])]
         for key in keys:
             sets.merge(i, first.setdefault(key, i))
     return _numbered(sets)
-
-
-def _placeholders(scans: Sequence[Scan]) -> set[str]:
-    """An anonymiser may stamp one id on every patient whom a source tells apart."""
-    found = set()
-    for part in members(scan.case.part for scan in scans):
-        patients = {scans[i].case.patient for i in part}
-        spans = Counter(
-            key for key, _ in {(k, scans[i].case.patient) for i in part for k in scans[i].ids}
-        )
-        found |= {key for key, count in spans.items() if count == len(patients) >= _MANY_PATIENTS}
-    return found
 
 
 def members(keys: Iterable[Hashable]) -> list[list[int]]:

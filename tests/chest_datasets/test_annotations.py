@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import chest_datasets.builders  # noqa: F401
+from chest_datasets.cells import number
 from chest_datasets.errors import InputError
 from chest_datasets.examples import read_examples
 from chest_datasets.sources import open_source
-from chest_datasets.tables import number
 from helpers import dicom, encoded, film, write
 
 WIDE = film()[:100]

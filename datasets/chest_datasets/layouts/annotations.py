@@ -1,11 +1,12 @@
-"""Images with boxes, as LabelImg (Pascal VOC) XML files or as COCO JSON."""
+"""Images with boxes, as LabelImg (Pascal VOC) XML, CVAT XML or COCO JSON."""
 
+import contextlib
 import dataclasses
-import functools
 import json
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -14,90 +15,247 @@ from defusedxml import ElementTree
 
 from chest_datasets.boxes import size_of
 from chest_datasets.catalog import Box, Case, Catalog
+from chest_datasets.cells import class_name, number, plain_number
 from chest_datasets.errors import InputError, located
-from chest_datasets.files import Tree, may_be_image
+from chest_datasets.files import Tree, films
 from chest_datasets.json_files import parse_json
 from chest_datasets.layouts import nih
-from chest_datasets.layouts.listed import findings_catalog, locator
-from chest_datasets.names import NO_FINDING, SPLIT_SPELLINGS, label_of, sounds_healthy, tidy
-from chest_datasets.tables import class_name, number, plain_number
+from chest_datasets.layouts.folders import IMAGE_FOLDERS
+from chest_datasets.layouts.listed import one_case_a_film
+from chest_datasets.layouts.locator import Locator
+from chest_datasets.names import (
+    NO_FINDING,
+    SPLIT_SPELLINGS,
+    findings_of,
+    label_of,
+    sounds_diseased,
+    sounds_healthy,
+    tidy,
+)
+from chest_datasets.reading import Reading
 
 SUFFIXES = (".xml", ".json")
-_LOOKS_LIKE = {".xml": rb"(?i)<annotation[\s>]", ".json": rb'"(annotations|categories)"\s*:'}
+_LOOKS_LIKE = {
+    ".xml": rb"(?is)<annotation[\s>]|<annotations[\s>].*<(image|track)\s",
+    ".json": rb'"(annotations|categories)"\s*:',
+}
 
-Locate = Callable[[str], str]
+
+@dataclasses.dataclass(frozen=True)
+class _Entry:
+    """What an annotation file says of one image."""
+
+    names: tuple[str, ...]
+    """What the image may be called, the likeliest first."""
+    boxes: list[Box]
+    unboxed: list[str]
+    """Findings that were named but not drawn."""
+    patient: str = ""
+    split: str = ""
 
 
-def recognise(tree: Tree) -> Catalog | None:
+def recognise(tree: Tree, reading: Reading) -> Catalog | None:
     names = [
         name
-        for name in tree.names
+        for name in tree.documents
         if (pattern := _LOOKS_LIKE.get(posixpath.splitext(name)[1].casefold()))
         and re.search(pattern, tree.read(name).replace(b"\0", b""))
     ]
     if any(name.casefold().endswith(".xml") for name in names):  # then an empty one is damaged
         names = sorted({*names, *(name for name in tree.names if name.casefold().endswith(".xml"))})
-    return read(tree, names, str(tree.path)) if names else None
+    return read(tree, names, str(tree.path), reading) if names else None
 
 
-def read(tree: Tree, names: list[str], source: str) -> Catalog:
-    locate = locator(tree)
-    rows: list[Case] = []
+def read(tree: Tree, names: list[str], source: str, reading: Reading) -> Catalog:
+    locator, rows = Locator(tree), []
     for name in names:
-        parse = _coco if name.casefold().endswith(".json") else _voc
-        folder = posixpath.dirname(name)
-        with located(str(tree.path / name)):
-            rows += parse(tree.read(name), name, functools.partial(locate, folder=folder))
+        parse = _coco if name.casefold().endswith(".json") else _xml
+        folder, where = posixpath.dirname(name), str(tree.path / name)
+        with located(where):
+            for entry in parse(tree.read(name), name):
+                if file := _image_of(entry, folder, locator):
+                    rows.append(
+                        boxed_case(file, entry.boxes, entry.unboxed, entry.patient, entry.split)
+                    )
+                else:
+                    locator.miss(entry.names[-1], where)
+    note = f"Annotations: {names[0]}" + f" and {len(names) - 1:,} more" * (len(names) > 1) + "."
+    return catalog_of(tree, source, rows, names, locator, reading, note)
+
+
+def _image_of(entry: _Entry, folder: str, locator: Locator) -> str | None:
+    for written in entry.names[:-1]:
+        with contextlib.suppress(InputError):
+            if file := locator.find(written, folder):
+                return file
+    return locator.find(entry.names[-1], folder)
+
+
+def catalog_of(
+    tree: Tree,
+    source: str,
+    rows: list[Case],
+    annotations: list[str],
+    locator: Locator,
+    reading: Reading,
+    note: str,
+) -> Catalog:
+    """The annotated images, and those that their folder calls healthy."""
+    missing = locator.settle(len({row.file for row in rows}), reading.allow_missing)
+    names, left_out = films(tree)
     # An image that nobody annotated may be diseased, unless its folder says otherwise.
-    others = sorted(set(filter(may_be_image, tree.names)) - {row.file for row in rows})
+    others = sorted(set(names) - {row.file for row in rows})
     healthy = [name for name in others if any(map(sounds_healthy, name.split("/")[:-1]))]
-    rows += [_case(name, name, []) for name in healthy]
-    catalog = findings_catalog(source, "boxes", "images with box annotations", tree, rows)
+    rows = _sick_by_folder(rows + [boxed_case(name, []) for name in healthy])
     reason = "have no annotation and are in no folder named as healthy"
-    return dataclasses.replace(catalog, left_out={reason: len(others) - len(healthy)})
+    draft = Catalog(
+        source,
+        "boxes",
+        "images with box annotations",
+        tree,
+        rows,
+        left_out={reason: len(others) - len(healthy), **missing, **left_out},
+        notes=(note,),
+        tables=tuple(annotations),
+    )
+    if all(row.label == NO_FINDING for row in rows):
+        raise InputError(f"{source}: has no box and no finding")
+    return one_case_a_film(draft, reading.labels)
 
 
-def _case(file: str, annotation: str, boxes: list[Box], patient: str = "") -> Case:
-    """The split is a folder of the image, or a word in a COCO file's name."""
-    words = [tidy(folder) for folder in file.split("/")[:-1]]
-    if annotation.casefold().endswith(".json"):
-        words += re.findall("[a-z]+", posixpath.basename(annotation).casefold())
-    split = next((SPLIT_SPELLINGS[word] for word in words if word in SPLIT_SPELLINGS), "")
-    label = label_of(box.label for box in boxes) if boxes else NO_FINDING
+def _sick_by_folder(rows: list[Case]) -> list[Case]:
+    """A film with no box is not healthy if it lies in a disease's folder, or beside ``normal``."""
+    in_folder: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        folder = posixpath.dirname(row.file)
+        while folder:
+            in_folder[folder].update(findings_of(row.label))
+            folder = posixpath.dirname(folder)
+    findings = {name for row in rows for name in findings_of(row.label) if not sounds_healthy(name)}
+    with_classes = {
+        posixpath.dirname(f) for f in in_folder if sounds_healthy(posixpath.basename(f))
+    }
+    everything = posixpath.commonpath(
+        [posixpath.dirname(row.file).lstrip("/") for row in rows] or [""]
+    )
+    marked = {row.file for row in rows if row.label != NO_FINDING}
+
+    def disease_of(file: str) -> str:
+        folder = posixpath.dirname(file).lstrip("/")
+        if any(map(sounds_healthy, folder.split("/"))):
+            return ""
+        while folder != everything:
+            parent, name = posixpath.dirname(folder), class_name(posixpath.basename(folder))
+            is_class = parent in with_classes and name not in (*IMAGE_FOLDERS, *SPLIT_SPELLINGS)
+            if name in findings or is_class or sounds_diseased(name):
+                drawn = in_folder[folder] & findings
+                return (
+                    drawn.pop() if len(drawn) == 1 and name not in findings else finding_name(name)
+                )
+            folder = parent
+        return ""
+
+    sick = {
+        row.file: name for row in rows if row.file not in marked and (name := disease_of(row.file))
+    }
+    vague = set(sick.values()) - findings
+
+    def settled(row: Case) -> Case:
+        if name := sick.get(row.file):
+            return dataclasses.replace(
+                row, label=name, unknown=tuple(sorted((findings | vague) - {name}))
+            )
+        is_ill = vague and not sounds_healthy(row.label)
+        return dataclasses.replace(row, unknown=tuple(sorted(vague))) if is_ill else row
+
+    return list(map(settled, rows))
+
+
+def boxed_case(
+    file: str, boxes: list[Box], unboxed: Iterable[str] = (), patient: str = "", split: str = ""
+) -> Case:
+    """The split is a folder of the image, or else what the annotations say."""
+    folders = (SPLIT_SPELLINGS.get(tidy(folder)) for folder in file.split("/")[:-1])
+    label = label_of([*(box.label for box in boxes), *unboxed])
+    split = next(filter(None, folders), split)
     return Case(file, label, patient or nih.patient_in_name(file), split, boxes=tuple(boxes))
 
 
-def _name(text: object) -> str:
+def finding_name(text: object) -> str:
     name = class_name("" if text is None else str(text))
     if not name or "|" in name:
         raise InputError(f"a box is called {name!r}; expected the name of one finding")
     return name
 
 
-def _voc(data: bytes, name: str, locate: Locate) -> Iterator[Case]:
+def _split_in(text: str) -> str:
+    words = re.findall("[a-z]+", text.casefold())
+    return next((SPLIT_SPELLINGS[word] for word in words if word in SPLIT_SPELLINGS), "")
+
+
+def _xml(data: bytes, name: str) -> Iterator[_Entry]:
     try:
         root: Element = ElementTree.fromstring(data.lstrip())
     except (ParseError, ValueError, LookupError) as error:
         raise InputError(f"is not valid XML ({error})") from error
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].casefold()
-    if root.tag != "annotation":
-        raise InputError(f"starts with <{root.tag}>; expected LabelImg's <annotation>")
+    if root.tag == "annotation":
+        yield _voc(root, name)
+    elif root.tag == "annotations" and root.find("track") is None:
+        yield from map(_cvat, root.iterfind("image"))
+    else:
+        raise InputError("is neither LabelImg's XML nor 'CVAT for images'")
+
+
+def _corners(
+    texts: Iterable[str | None], sides: Iterable[str]
+) -> tuple[float, float, float, float]:
+    left, top, right, bottom = map(number, (text or "" for text in texts), sides)
+    return left, top, right, bottom
+
+
+def _voc(root: Element, name: str) -> _Entry:
     size = size_of(root.findtext("size/width"), root.findtext("size/height"))
-    boxes = []
+    sides = ("xmin", "ymin", "xmax", "ymax")
+    boxes, unboxed = [], []
     for drawn in root.iterfind("object"):
-        sides = ("xmin", "ymin", "xmax", "ymax")
-        left, top, right, bottom = (number(drawn.findtext(f"bndbox/{s}", ""), s) for s in sides)
-        boxes.append(Box(_name(drawn.findtext("name")), (left, top, right, bottom), size))
-    try:
-        # People rename an image and its XML together, and leave the name inside as it was.
-        file = locate(posixpath.splitext(posixpath.basename(name))[0])
-    except InputError:
-        file = locate(PureWindowsPath(root.findtext("filename", "").strip()).name)
-    yield _case(file, name, boxes)
+        label = finding_name(drawn.findtext("name"))
+        if drawn.find("bndbox") is None:
+            unboxed.append(label)
+        else:
+            corners = _corners((drawn.findtext(f"bndbox/{side}") for side in sides), sides)
+            boxes.append(Box(label, corners, size))
+    # People rename an image and its XML together, and leave the name inside as it was.
+    own = posixpath.splitext(posixpath.basename(name))[0]
+    return _Entry(
+        (own, PureWindowsPath(root.findtext("filename", "").strip()).name or own), boxes, unboxed
+    )
 
 
-def _coco(data: bytes, name: str, locate: Locate) -> Iterator[Case]:
+def _cvat(image: Element) -> _Entry:
+    """A polygon gives the box around it. Any other shape, or a tag, gives a finding with none."""
+    size = size_of(image.get("width"), image.get("height"))
+    sides = ("xtl", "ytl", "xbr", "ybr")
+    boxes, unboxed = [], []
+    for shape in image:
+        label = finding_name(shape.get("label"))
+        if shape.tag == "box" and not number(shape.get("rotation", "0"), "rotation") % 180:
+            boxes.append(Box(label, _corners(map(shape.get, sides), sides), size))
+        elif shape.tag == "polygon":
+            values = [number(text, "point") for text in re.split("[,;]", shape.get("points", ""))]
+            if len(values) < 6:
+                raise InputError(f"a {label} polygon has fewer than three points")
+            x, y = values[::2], values[1::2]
+            boxes.append(Box(label, (min(x), min(y), max(x), max(y)), size))
+        else:
+            unboxed.append(label)
+    return _Entry(
+        (image.get("name", "").strip(),), boxes, unboxed, split=_split_in(image.get("subset", ""))
+    )
+
+
+def _coco(data: bytes, name: str) -> Iterator[_Entry]:
     document: Any = parse_json(data)
 
     def by_id(key: str) -> dict[str, Any]:
@@ -109,18 +267,23 @@ def _coco(data: bytes, name: str, locate: Locate) -> Iterator[Case]:
     try:
         images, categories = by_id("images"), by_id("categories")
         boxes: dict[str, list[Box]] = {key: [] for key in images}
+        unboxed: dict[str, list[str]] = {key: [] for key in images}
         for drawn in document["annotations"]:
             owner, kind = (plain_number(str(drawn[key])) for key in ("image_id", "category_id"))
             if owner not in images or kind not in categories:
                 raise InputError(f"an annotation has an unknown id: {json.dumps(drawn)[:120]}")
+            label = finding_name(categories[kind]["name"])
+            if not any(drawn.get("bbox") or ()):
+                unboxed[owner].append(label)
+                continue
             x, y, width, height = (number(value, "bbox") for value in list(drawn["bbox"]))
             size = size_of(images[owner].get("width"), images[owner].get("height"))
-            label = _name(categories[kind]["name"])
             boxes[owner].append(Box(label, (x, y, x + width, y + height), size))
         for key, image in images.items():
             patient = image.get("patient_id")
             patient = "" if patient is None else plain_number(tidy(str(patient)))
-            yield _case(locate(str(image["file_name"]).strip()), name, boxes[key], patient)
+            names, split = (str(image["file_name"]).strip(),), _split_in(posixpath.basename(name))
+            yield _Entry(names, boxes[key], unboxed[key], patient, split)
     except InputError:
         raise
     except KeyError as error:

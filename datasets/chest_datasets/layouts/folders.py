@@ -1,32 +1,36 @@
 """One folder for each class: ``[split/]class/[patient/]image``."""
 
 import posixpath
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
-from chest_datasets.files import Tree, is_junk, may_be_image
+from chest_datasets.files import Tree, films, is_junk
 from chest_datasets.names import SPLIT_SPELLINGS, tidy
 
-_NOT_A_PATIENT = ("images", "image", "imgs", "img")
+IMAGE_FOLDERS = ("images", "image", "imgs", "img")
+_tidy = lru_cache(1024)(tidy)
 
 
 def read(tree: Tree) -> Catalog:
-    names = [name for name in tree.names if may_be_image(name)]
+    names, left_out = films(tree)
     if not names:
         raise InputError(f"{tree.path}: holds no images")
     wrapping = _wrapping(names)
-    cases = [_case(tree, name, PurePosixPath(name).parts[wrapping:-1]) for name in names]
+    cases = [_case(tree, name, name.split("/")[wrapping:-1]) for name in names]
     _refuse_empty_classes(tree, cases, wrapping)
     description = "class folders"
     if any(case.patient for case in cases):
         description += ", with a folder for each patient"
-    return Catalog(str(tree.path), "folders", description, tree, cases)
+    return Catalog(str(tree.path), "folders", description, tree, cases, left_out=dict(left_out))
 
 
 def _wrapping(names: list[str]) -> int:
     """How many outer folders, shared by every image, say nothing about split or class."""
-    shared = PurePosixPath(posixpath.commonpath([posixpath.dirname(name) for name in names])).parts
+    shared = PurePosixPath(
+        posixpath.commonpath([*{name.rpartition("/")[0] for name in names}])
+    ).parts
     for depth, part in enumerate(shared):
         if tidy(part) in SPLIT_SPELLINGS:
             return depth
@@ -34,8 +38,8 @@ def _wrapping(names: list[str]) -> int:
     return max(len(shared) - is_a_class, 0)
 
 
-def _case(tree: Tree, name: str, folders: tuple[str, ...]) -> Case:
-    parts = [tidy(folder) for folder in folders]
+def _case(tree: Tree, name: str, folders: list[str]) -> Case:
+    parts = [_tidy(folder) for folder in folders]
     # Both train/normal and normal/train are common.
     split = next((part for part in parts[:2] if part in SPLIT_SPELLINGS), "")
     if split:
@@ -45,7 +49,7 @@ def _case(tree: Tree, name: str, folders: tuple[str, ...]) -> Case:
             f"{tree.path / name}: is in no class folder; expected CLASS/image, "
             "SPLIT/CLASS/image, or a CSV with the columns file and label"
         )
-    patient = next((part for part in parts[1:] if part not in _NOT_A_PATIENT), "")
+    patient = next((part for part in parts[1:] if part not in IMAGE_FOLDERS), "")
     return Case(name, parts[0], patient, SPLIT_SPELLINGS.get(split, ""))
 
 
@@ -55,8 +59,19 @@ def _refuse_empty_classes(tree: Tree, cases: list[Case], wrapping: int) -> None:
     splits = [posixpath.join(root, n) for n in tree.subfolders(root) if tidy(n) in SPLIT_SPELLINGS]
     for parent in splits or [root]:
         for name in tree.subfolders(parent):
-            if not is_junk(name) and tidy(name) not in known:
+            if (
+                not is_junk(name)
+                and tidy(name) not in known
+                and not _holds_files(tree, parent, name)
+            ):
                 raise InputError(
                     f"{tree.path / parent / name}: this class folder holds no images; "
                     "fill it or remove it"
                 )
+
+
+def _holds_files(tree: Tree, parent: str, folder: str) -> bool:
+    """A folder of masks, heat maps, tables or a run's results is not a class."""
+    prefix = posixpath.join(parent, folder, "")
+    documents = (".pdf", ".doc", ".docx", ".zip", ".gz", ".tar", ".npy", ".npz")
+    return any(name.startswith(prefix) and not name.endswith(documents) for name in tree.names)

@@ -12,16 +12,19 @@ Its traps:
 import dataclasses
 import re
 from collections import defaultdict
+from functools import lru_cache
 from hashlib import sha256
 
 from chest_datasets.catalog import Box, Case, Catalog
+from chest_datasets.cells import number
 from chest_datasets.errors import InputError, located
 from chest_datasets.files import Tree, films, last_named, stem_of
 from chest_datasets.names import NO_FINDING, findings_of, label_of, tidy
-from chest_datasets.tables import number, read_rows
+from chest_datasets.tables import has_columns, read_rows, read_table
 
 CREDIT = "ChestX-ray14, NIH Clinical Center; Wang et al., CVPR 2017"
 HOME = "https://nihcc.app.box.com/v/ChestXray-NIHCC"
+LABEL_TABLE = r"data_entry_2017[^/]*\.csv"
 BOXED = (
     *("Atelectasis", "Cardiomegaly", "Effusion", "Infiltration"),
     *("Mass", "Nodule", "Pneumonia", "Pneumothorax"),
@@ -40,6 +43,7 @@ _LABEL_COLUMNS = {
     "sex": ("patientsex", "patientgender"),
     "view": ("viewposition",),
 }
+_REQUIRED = ("imageindex", "findinglabels")
 _BOX_COLUMNS = {"imageindex": (), "findinglabel": (), "x": ("bboxx",), "y": (), "w": (), "h": ()}
 _MOST_UNBOXED = 5000
 
@@ -57,7 +61,7 @@ def _finding(text: str) -> str:
 
 
 def recognise(tree: Tree) -> Catalog | None:
-    table = last_named(tree, r"data_entry_2017[^/]*\.csv")
+    table = last_named(tree, LABEL_TABLE)
     if table is None:
         return None
     names, left_out = films(tree)
@@ -66,20 +70,25 @@ def recognise(tree: Tree) -> Catalog | None:
     if not files:
         raise InputError(f"{tree.path}: has NIH's table but no image; unpack images_001.tar.gz")
     where, splits = str(tree.path / table), _official_splits(tree)
-    rows = read_rows(tree.read(table), where, _LABEL_COLUMNS, ("imageindex", "findinglabels"))
+    sheet = read_table(tree.read(table), where, has_columns(_LABEL_COLUMNS, _REQUIRED))
+    columns = sheet.columns(_LABEL_COLUMNS)
     cases = []
-    for line, row in rows:
-        if (stem := stem_of(row["imageindex"])) in files:
-            with located(f"{where}, line {line}"):
-                if splits and stem not in splits:
-                    raise InputError(f"{stem} is in neither official list")
-                cases.append(_case(files[stem], row, splits.get(stem, "")))
+    for line, image, *cells in zip(sheet.lines, *columns.values(), strict=True):
+        if (stem := stem_of(image)) in files:
+            if splits and stem not in splits:
+                raise InputError(f"{where}, line {line}: {stem} is in neither official list")
+            try:
+                label, age, sex, view = _facts(*cells)
+            except InputError as error:
+                raise InputError(f"{where}, line {line}: {error}") from error
+            patient, split = str(int(stem[:8])), splits.get(stem, "")
+            cases.append(Case(files[stem], label, patient, split, age, sex, view))
     if not cases:
         raise InputError(f"{where}: lists none of the {len(files):,} images")
     catalog = Catalog(
         str(tree.path),
         "nih",
-        f"NIH ChestX-ray14 ({len(cases):,} of its {len(rows):,} images)",
+        f"NIH ChestX-ray14 ({len(cases):,} of its {len(sheet.lines):,} images)",
         tree,
         cases,
         CREDIT,
@@ -87,6 +96,7 @@ def recognise(tree: Tree) -> Catalog | None:
         left_out={"are not in the label table": len(files) - len({case.file for case in cases})}
         | left_out,
         notes=(f"Table: {table}.",),
+        tables=tuple(name for name in tree.documents if "_2017" in name),
         also_rules_out=("Lung Opacity",),
     )
     return dataclasses.replace(catalog, with_boxes=lambda merged: _boxed(tree, catalog, merged))
@@ -105,17 +115,20 @@ def _official_splits(tree: Tree) -> dict[str, str]:
     }
 
 
-def _case(file: str, row: dict[str, str], split: str) -> Case:
-    years = re.fullmatch(r"(\d+)(?:[.,]0+)?Y?", row["age"].upper())
-    return Case(
-        file,
-        label_of(map(_finding, findings_of(row["findinglabels"]))),
-        patient_in_name(file),
-        split,
-        age=int(years[1]) if years and int(years[1]) < 110 else None,
-        sex=tidy(row["sex"]),
-        view=tidy(row["view"]),
-    )
+@lru_cache(2**16)
+def _facts(findings: str, age: str, sex: str, view: str) -> tuple[str, int | None, str, str]:
+    return _label(findings), whole_years(age), tidy(sex), tidy(view)
+
+
+@lru_cache(2**12)
+def _label(findings: str) -> str:
+    return label_of(map(_finding, findings_of(findings)))
+
+
+def whole_years(age: str) -> int | None:
+    """Some of NIH's ages are impossible."""
+    years = re.fullmatch(r"(\d{1,3})(?:[.,]0+)?Y?", age.upper())
+    return int(years[1]) if years and int(years[1]) < 110 else None
 
 
 def _read_boxes(tree: Tree) -> dict[str, list[Box]]:

@@ -13,11 +13,13 @@ import re
 from collections import defaultdict
 
 from chest_datasets.catalog import Box, Case, Catalog
+from chest_datasets.cells import is_unknown, number, plain_number
 from chest_datasets.errors import InputError, UnreadableImage, located
 from chest_datasets.files import Tree, films, last_named, stem_of
 from chest_datasets.images import read_frames
+from chest_datasets.layouts.nih import whole_years
 from chest_datasets.names import NO_FINDING, bare, tidy
-from chest_datasets.tables import is_unknown, number, plain_number, read_rows
+from chest_datasets.tables import read_rows
 
 CREDIT = (
     "RSNA Pneumonia Detection Challenge, RSNA and STR (Shih et al. 2019), "
@@ -25,6 +27,7 @@ CREDIT = (
 )
 OPACITY, OTHER = "Lung Opacity", "Other Abnormality"
 LABEL_TABLE = r"stage_\d_train_labels[^/]*\.csv"
+_OWN_TABLES = r"stage_\d_|headers\.csv"
 _SIDE = 1024
 _CLASSES = {"normal": NO_FINDING, "lungopacity": OPACITY, "nolungopacitynotnormal": OTHER}
 _BOX_COLUMNS = ("x", "y", "width", "height")
@@ -80,6 +83,7 @@ def recognise(tree: Tree) -> Catalog | None:
         findings=(OPACITY, OTHER) if classes else (OPACITY,),
         left_out=dict(left_out),
         notes=tuple(notes),
+        tables=tuple(filter(re.compile(_OWN_TABLES).search, tree.documents)),
         healthy_is_normal=bool(classes),
     )
 
@@ -127,8 +131,7 @@ def _headers(tree: Tree) -> dict[str, tuple[float | None, str, str]]:
             "view": ("viewposition",),
         }
         for _, row in read_rows(tree.read(table), str(tree.path / table), columns, ["patientid"]):
-            years = re.fullmatch(r"(\d{1,3})(?:[.,]0+)?Y?", row["age"].upper())
-            age = int(years[1]) if years and int(years[1]) < 110 else None
+            age = whole_years(row["age"])
             facts[row["patientid"].casefold()] = age, tidy(row["sex"]), tidy(row["view"])
     return facts
 

@@ -1,0 +1,47 @@
+"""Numbers and names as people type them and spreadsheets rewrite them."""
+
+import contextlib
+import math
+import re
+import unicodedata
+
+from chest_datasets.errors import InputError
+from chest_datasets.names import tidy
+
+_PLAIN = re.compile(r"[0-9]{1,9}(\.[0-9]+)?")
+_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "unknown", "-", "?"}
+
+
+def is_unknown(cell: str) -> bool:
+    return cell.strip().casefold() in _UNKNOWN
+
+
+def number(cell: object, name: str) -> float:
+    """A measurement, with a decimal point or a decimal comma."""
+    if isinstance(cell, str) and _PLAIN.fullmatch(cell):
+        return float(cell)
+    text = unicodedata.normalize("NFKC", str(cell)).strip()
+    if re.fullmatch(r"[1-9],\d{3}", text):
+        raise InputError(
+            f"the {name} is {text!r}; write {text.replace(',', '')} or {text.replace(',', '.')}"
+        )
+    # Thousands are marked by a space, or by whichever mark the decimals do not use.
+    plain = re.sub(r"(?<=\d)( (?=\d{3})|,(?=\d{3}\.)|\.(?=\d{3},))", "", text)
+    with contextlib.suppress(ValueError):
+        if math.isfinite(value := float(plain.replace(",", "."))):
+            return value
+    raise InputError(f"the {name} is {text!r}; expected a number")
+
+
+def class_name(cell: str) -> str:
+    """A typed full stop must not make a class of its own."""
+    name = tidy(cell).rstrip(". ")
+    return "-1" if re.fullmatch(r"[-\u2212]1([.,]0+)?", name) else plain_number(name)
+
+
+def plain_number(cell: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0, and 1007 into 1,007: still one patient or class."""
+    if re.fullmatch(r"[1-9]\d{0,2}([ ,.]\d{3})+", cell):
+        return re.sub(r"\D", "", cell)
+    whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)
+    return whole[1] if whole else cell
