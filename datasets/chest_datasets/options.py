@@ -7,7 +7,7 @@ from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.labels import key_of, levels_of, settle
 from chest_datasets.layouts.columns import places_named, places_of
-from chest_datasets.layouts.table import is_one_of
+from chest_datasets.layouts.rows import among
 from chest_datasets.names import SPLIT_SPELLINGS, findings_of, sounds_healthy, tidy
 from chest_datasets.reading import ROLES, Reading
 from chest_datasets.tables import listed
@@ -33,9 +33,8 @@ def check_heeded(catalogs: Sequence[Catalog], reading: Reading) -> None:
     for heading in reading.where:
         if not places_named(heading, headings) and not any(_fact(c, heading) for c in catalogs):
             facts = [fact for fact in _FACTS if any(_fact(c, fact) for c in catalogs)]
-            raise InputError(
-                f"{source}: has no column {heading!r} for --where; it has {listed(headings or facts)}"
-            )
+            seen = listed(headings or facts)
+            raise InputError(f"{source}: has no column {heading!r} for --where; it has {seen}")
     labels = sorted({name for c in catalogs for name in c.labels}) if reading.labels else []
     known = {level for name in labels for level in levels_of(name)}
     for old, new in reading.labels.items():
@@ -76,7 +75,7 @@ def _where(catalog: Catalog, heading: str, values: Sequence[str]) -> Catalog:
 
     spelled = [SPLIT_SPELLINGS.get(tidy(v), v) if fact == "split" else v for v in values]
     seen = {text for case in catalog.cases for text in texts(case)}
-    wanted = set(filter(is_one_of(spelled), seen))
+    wanted = among(seen, spelled)
     cases = [case for case in catalog.cases if wanted.intersection(texts(case))]
     asked = f"{heading}={','.join(values)}"
     if not cases:

@@ -66,7 +66,7 @@ def _spans(patients: Sequence[str], keys: Sequence[Sequence[str]]) -> dict[str, 
 
 
 def placeholders(cases: Sequence[Case], keys: Sequence[Sequence[str]]) -> set[str]:
-    """The keys that an anonymiser or exporter stamped on every patient whom a source tells apart."""
+    """The keys that some program stamped on every patient whom a source tells apart."""
     found = set()
     for part in {case.part for case in cases}:
         own = [i for i, case in enumerate(cases) if case.part == part]

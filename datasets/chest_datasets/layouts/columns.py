@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from chest_datasets.cells import is_unknown
 from chest_datasets.errors import InputError
 from chest_datasets.names import SPLIT_SPELLINGS, bare, tidy
 from chest_datasets.reading import BOX_ROLES
@@ -11,6 +12,7 @@ from chest_datasets.tables import Table, listed
 Roles = dict[str, int]
 """The place of each role's column."""
 
+_LONGEST_HEADING = 100
 _ID = "(id|no|nr|num|number|code|key|uid|identifier|index|ref|hash)"
 _PERSON = "(patient|patienten|paciente|pt|pat|person|subject|subj|participant|individual|child)"
 # After the role's own name, the first pattern that fits any heading decides.
@@ -51,7 +53,7 @@ _ABOUT_BOXES = re.compile("b?box(es)?|boundingbox(es)?|[xy](min|max|cent(er|re))
 
 def places_of(role: str, headings: list[str], chosen: Mapping[str, str]) -> list[int]:
     """The columns that could have a role. A heading that the user chose wins, if it is there."""
-    keys = list(map(bare, headings))
+    keys = [bare(heading[:_LONGEST_HEADING]) for heading in headings]
     if role in chosen and (named := places_named(chosen[role], headings)):
         return named
     if chosen.get(role) == "":
@@ -70,7 +72,8 @@ def places_named(heading: str, headings: list[str]) -> list[int]:
 
 
 def roles_of(table: Table, chosen: Mapping[str, str]) -> Roles:
-    roles = _numbered(table) if table.headings[:2] == ["1", "2"] and not chosen else {}
+    is_numbered = table.headings[:2] == ["1", "2"] and "file" not in chosen
+    roles = {r: at for r, at in _numbered(table).items() if r not in chosen} if is_numbered else {}
     for role in _HEADINGS:
         places = places_of(role, table.headings, chosen)
         places = [place for place in places if role in chosen or place not in roles.values()]
@@ -84,15 +87,15 @@ def roles_of(table: Table, chosen: Mapping[str, str]) -> Roles:
             roles[role] = places[0]
     # Alone, a column such as "left" or "y" is about something else.
     if not all(any(table.column(roles.get(corner))) for corner in ("xmin", "ymin")):
-        if not any(role in roles for role in ("xmin", "ymin")) or "xmin" in chosen:
-            _refuse_other_boxes(table, roles, chosen)
+        if "xmin" not in chosen:
+            _refuse_other_boxes(table, roles)
         roles = {role: place for role, place in roles.items() if role not in BOX_ROLES}
     return roles | _by_content(table, roles, chosen)
 
 
 def _numbered(table: Table) -> Roles:
     """Lists without a header: file and label, or COVIDx's patient, file, label and source."""
-    first = table.rows[0]
+    first = next(iter(table.rows), [])
     if len(first) == 2 and "." in first[0]:
         return {"file": 0, "label": 1}
     if len(first) in (3, 4) and "." in first[1]:
@@ -100,31 +103,31 @@ def _numbered(table: Table) -> Roles:
     return {}
 
 
-def _refuse_other_boxes(table: Table, roles: Roles, chosen: Mapping[str, str]) -> None:
+def _refuse_other_boxes(table: Table, roles: Roles) -> None:
     for place in unused(table, roles):
         heading = table.headings[place]
-        if "xmin" not in chosen and _ABOUT_BOXES.fullmatch(bare(heading)):
-            if any(len(cell) > 1 for cell in table.column(place)):
-                raise InputError(
-                    f"{table.where}: {heading!r} seems to hold boxes in a form that is not read; "
-                    "give each box a row with xmin, ymin, xmax and ymax, or pass --column xmin= "
-                    "to do without boxes"
-                )
+        if _ABOUT_BOXES.fullmatch(bare(heading)) and any(len(row[place]) > 1 for row in table.rows):
+            raise InputError(
+                f"{table.where}: {heading!r} seems to hold boxes in a form that is not read; give "
+                "each box a row with xmin, ymin, xmax and ymax, or pass --column xmin= to do "
+                "without boxes"
+            )
 
 
 def _by_content(table: Table, roles: Roles, chosen: Mapping[str, str]) -> Roles:
     """Leaks hide under any heading: a column of train and test, or a study that repeats."""
-    found = {}
+    found: Roles = {}
     for place in unused(table, roles):
-        cells = [row[place].strip() for row in table.rows[:1]]
-        if tidy("".join(cells)) in SPLIT_SPELLINGS:
-            if set(map(tidy, {row[place] for row in table.rows})) <= {*SPLIT_SPELLINGS, ""}:
-                # Beside a split that is known, "folder" is only where the file lies.
-                if bare(table.headings[place]) not in ("folder", "dir", "directory"):
-                    found.setdefault("split", place)
-        elif _VISIT.fullmatch(bare(table.headings[place])) and "file" in roles:
+        key, cells = bare(table.headings[place]), {row[place] for row in table.rows}
+        if (
+            len(cells) < 20
+            and {*map(tidy, cells)} - {""} <= {*SPLIT_SPELLINGS}
+            and "".join(cells).strip()
+        ):
+            found.setdefault("split", place)
+        elif _VISIT.fullmatch(key) and "file" in roles:
             pairs = set(zip(table.column(place), table.column(roles["file"]), strict=True))
-            visits = [visit for visit, _ in pairs if visit]
+            visits = [visit for visit, _ in pairs if not is_unknown(visit)]
             if 1 < len(set(visits)) < len(visits):
                 found.setdefault("patient", place)
     return {role: place for role, place in found.items() if role not in {*roles, *chosen}}

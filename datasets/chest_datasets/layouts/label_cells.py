@@ -137,7 +137,7 @@ def from_columns(table: Table, places: list[int]) -> Labels:
         for name, cell in zip(names, row, strict=True):
             if marks[cell] is None:
                 raise InputError(
-                    f"{table.where}, line {line}: {name!r} is {cell!r}; expected 1, 0, -1 or nothing"
+                    f"{table.where}, line {line}: {name!r} is {cell!r}; expected 1, 0 or -1"
                 )
         if is_healthy and present:
             raise InputError(

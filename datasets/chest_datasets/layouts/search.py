@@ -3,22 +3,25 @@
 import dataclasses
 import posixpath
 import re
+from collections import Counter
 
 from chest_datasets import tables
-from chest_datasets.catalog import Catalog
+from chest_datasets.catalog import Case, Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.files import Tree, films
 from chest_datasets.layouts import annotations, folders, kermany, nih, rsna, table, yolo
-from chest_datasets.layouts.columns import roles_of
+from chest_datasets.layouts.columns import places_named, roles_of
 from chest_datasets.layouts.label_cells import Labels, looks_like_labels
 from chest_datasets.layouts.locator import Locator
-from chest_datasets.names import sounds_healthy
+from chest_datasets.names import bare, sounds_healthy
 from chest_datasets.reading import Reading
-from chest_datasets.tables import NoHeader, Table, listed
+from chest_datasets.tables import Table, listed
 
 _NOT_READ = (".xls", ".ods", ".parquet")
 _ANNOTATIONS = (".json", ".jsonl", ".xml")
 _OUR_JSON = re.compile(rb'"(probabilities|class_balance|header_limits)"\s*:')
+_MOST_LISTS = 10
+"""More text files than this in one folder are one for each image."""
 _USE_FOLDERS = "If the folders are the classes, pass --column label="
 
 
@@ -51,8 +54,13 @@ def _read(tree: Tree, reading: Reading) -> Catalog:
     if not at_top and (
         boxed := annotations.recognise(tree, reading) or yolo.recognise(tree, reading)
     ):
-        return boxed
+        return _with_patients(boxed, tree, found, reading)
     if found.understood:
+        for name, error in found.errors.items():
+            # Perhaps it is another split of the same source.
+            loaded = _any_table(tree, name)
+            if table.split_of(name) and (loaded is None or looks_like_labels(loaded)):
+                raise error
         catalog = table.read(tree, at_top or found.understood, reading)
         names, others = films(tree)
         unlisted = len(names) - len({case.file for case in catalog.cases})
@@ -71,29 +79,32 @@ def _read(tree: Tree, reading: Reading) -> Catalog:
 def _tables(tree: Tree, reading: Reading) -> _Tables:
     found = _Tables()
     texts = [name for name in tree.documents if name.casefold().endswith(".txt")]
-    # Many text files are one for each image, and are not lists.
-    for name in [n for n in tree.documents if n.casefold().endswith(tables.SUFFIXES)] + (
-        texts if len(texts) <= 10 else []
-    ):
+    crowds = Counter(map(posixpath.dirname, texts))
+    names = [name for name in tree.documents if name.casefold().endswith(tables.SUFFIXES)]
+    lists = [name for name in texts if crowds[posixpath.dirname(name)] <= _MOST_LISTS]
+    for name in [*names, *lists]:
+        if found.understood and name not in names and found.understood[0].name in names:
+            break
         try:
-            loaded = found.unlabelled[name] = table.load(tree, name, reading)
-            sheet = table.understand(name, loaded, reading)
+            loaded = table.load(tree, name, reading)
+            if name in names or _is_a_list(loaded):
+                found.unlabelled[name] = loaded
+                found.understood.append(table.understand(name, loaded, reading))
         except table.OurAnswers:
             continue
         except InputError as error:
-            if name not in texts:
+            if name in found.unlabelled or name in names:
                 found.errors[name] = error
-            continue
-        # Credits and notes are text too. A list's labels repeat.
-        labels = {row[sheet.roles.get("label", 0)] for row in loaded.rows}
-        if name not in texts or (looks_like_labels(loaded) and len(labels) < len(loaded.rows)):
-            found.understood.append(sheet)
-    if any(sheet.name not in texts for sheet in found.understood):
-        found.understood = [sheet for sheet in found.understood if sheet.name not in texts]
-    for name, cause in found.errors.items():
-        if name in found.unlabelled and not isinstance(cause, NoHeader):
-            raise cause
     return found
+
+
+def _is_a_list(text: Table) -> bool:
+    """Unlike credits and notes, a list has a column of a few short words that repeat."""
+    columns = ({row[place] for row in text.rows} for place in range(len(text.headings)))
+    return looks_like_labels(text) or any(
+        1 < len(cells) <= len(text.rows) / 2 and all(re.fullmatch(r"[\w-]{1,30}", c) for c in cells)
+        for cells in columns
+    )
 
 
 def _refuse_unread_labels(tree: Tree, found: _Tables, classes: list[str]) -> None:
@@ -109,6 +120,7 @@ def _refuse_unread_labels(tree: Tree, found: _Tables, classes: list[str]) -> Non
             loaded = found.unlabelled.get(name) or _any_table(tree, name)
             text = " ".join(" ".join(row) for row in loaded.rows) if loaded else ""
             is_harmless = are_classes and loaded is not None and not looks_like_labels(loaded)
+            is_harmless &= "label" not in bare(name.rpartition("/")[2]) or not text
             is_about_images = loaded is None or _mentions(text, words)
             cause = str(found.errors[name])
         else:
@@ -157,32 +169,39 @@ def _mentions(text: str, words: set[str]) -> bool:
 def _with_patients(catalog: Catalog, tree: Tree, found: _Tables, reading: Reading) -> Catalog:
     """A table without labels may still say whose each image is, and in which split."""
     for name, loaded in found.unlabelled.items():
-        roles = roles_of(loaded, reading.columns)
+        roles = roles_of(loaded, {**reading.columns, "xmin": "", "label": ""})
         if "file" not in roles or not roles.keys() & {"patient", "split"}:
             continue
+        if any(places_named(heading, loaded.headings) for heading in reading.where):
+            raise InputError(f"{loaded.where}: --where needs a table that has the labels too")
         sheet = table.Sheet(name, loaded, roles, [])
         labels = Labels(["?"] * len(loaded.rows), [()] * len(loaded.rows))
         rows = {
             row.file: row for row in table.cases_of(sheet, labels, "", Locator(tree), True) if row
         }
-        cases = [
-            dataclasses.replace(
-                row,
-                label=case.label,
-                patient=row.patient or case.patient,
-                split=row.split or case.split,
-                ids=(*case.ids, *filter(None, [case.patient])),
-                boxes=(),
-            )
-            if (row := rows.get(case.file))
-            else case
-            for case in catalog.cases
-        ]
+        cases = [_with_facts(case, rows.get(case.file)) for case in catalog.cases]
         said = ", ".join(f"{role} is {loaded.headings[place]!r}" for role, place in roles.items())
         catalog = dataclasses.replace(
             catalog,
             cases=cases,
             notes=(*catalog.notes, f"Table {name}, for {len(rows):,} images: {said}."),
             tables=(*catalog.tables, name),
+            headings=(*catalog.headings, *loaded.headings),
         )
     return catalog
+
+
+def _with_facts(case: Case, row: Case | None) -> Case:
+    if row is None:
+        return case
+    ids = (*case.ids, case.patient) if case.patient else case.ids
+    patient, split = row.patient or case.patient, row.split or case.split
+    return dataclasses.replace(
+        row,
+        label=case.label,
+        patient=patient,
+        split=split,
+        boxes=case.boxes,
+        unknown=case.unknown,
+        ids=ids,
+    )

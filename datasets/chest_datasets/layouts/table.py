@@ -3,7 +3,7 @@
 import dataclasses
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -17,10 +17,10 @@ from chest_datasets.layouts.columns import Roles, places_named, places_of, roles
 from chest_datasets.layouts.label_cells import Labels
 from chest_datasets.layouts.listed import one_case_a_film
 from chest_datasets.layouts.locator import Locator
+from chest_datasets.layouts.rows import wanted_rows
 from chest_datasets.names import (
     SPLIT_SPELLINGS,
     bare,
-    is_side_view,
     sounds_healthy,
     split_named,
     tidy,
@@ -31,8 +31,6 @@ from chest_datasets.tables import NoHeader, Table, listed, read_table
 
 Value = TypeVar("Value")
 
-_COHEN = {"patientid", "finding", "view", "modality", "filename"}
-_OTHER_MODALITIES = {"ct", "mr", "mri", "us", "pet"}
 _TRUE = ("1", "true", "yes")
 _FLAGGED_SPLITS = {
     "isvalid": ("train", "validation"),
@@ -89,7 +87,7 @@ def understand(name: str, table: Table, reading: Reading) -> Sheet:
             "; pass --column file=NUMBER and --column label=NUMBER"
         )
     if not table.rows:
-        raise InputError(f"{table.where}: has a header but no rows")
+        raise NoHeader(f"{table.where}: has a header but no rows")
     findings = label_cells.finding_places(table, roles, reading.columns.get("findings"))
     return Sheet(name, table, roles, findings)
 
@@ -97,7 +95,7 @@ def understand(name: str, table: Table, reading: Reading) -> Sheet:
 def read(tree: Tree, sheets: list[Sheet], reading: Reading) -> Catalog:
     """Several tables are the splits of one source, and their names or folders say which."""
     source = sheets[0].table.where if len(sheets) == 1 else str(tree.path)
-    splits = [_split_of(sheet.name) for sheet in sheets] if len(sheets) > 1 else [""]
+    splits = [split_of(sheet.name) for sheet in sheets] if len(sheets) > 1 else [""]
     if len(sheets) > 1 and (not all(splits) or len(set(splits)) < len(splits)):
         names = [sheet.name for sheet in sheets]
         raise InputError(
@@ -108,7 +106,8 @@ def read(tree: Tree, sheets: list[Sheet], reading: Reading) -> Catalog:
     cases: list[Case] = []
     readers: list[str] = []
     notes: list[str] = []
-    sheets = [_wanted_rows(sheet, reading.where) for sheet in sheets]
+    for sheet in sheets:
+        sheet.table, sheet.left_out = wanted_rows(sheet.table, reading.where)
     labelled = [_labels(sheet, reading) for sheet in sheets]
     findings = {name for labels in labelled for name in labels.findings}
     for sheet, labels, split in zip(sheets, labelled, splits, strict=True):
@@ -133,58 +132,19 @@ def read(tree: Tree, sheets: list[Sheet], reading: Reading) -> Catalog:
         headings=tuple(heading for sheet in sheets for heading in sheet.table.headings),
     )
     catalog = one_case_a_film(draft, reading.labels, readers)
+    if catalog.findings:  # a column of zeros is still a finding that was looked for
+        catalog = dataclasses.replace(
+            catalog, findings=tuple(sorted({*catalog.findings, *findings}))
+        )
     what = "boxes" if draft.layout == "boxes" else "findings" if catalog.findings else "labels"
     return dataclasses.replace(catalog, description=f"a table of files and {what}")
 
 
-def _split_of(name: str) -> str:
+def split_of(name: str) -> str:
     parts = posixpath.splitext(name)[0].split("/")
     own = {SPLIT_SPELLINGS.get(word) for word in tidy(parts[-1]).replace("-", "_").split("_")}
     found = [*map(split_named, reversed(parts)), *(own - {None} if len(own) == 2 else ())]
     return next(filter(None, found), "")
-
-
-def _wanted_rows(sheet: Sheet, where: Mapping[str, Sequence[str]]) -> Sheet:
-    """Apply ``--where``. Unless it says otherwise, public sets give their frontal X-rays."""
-    table, left_out = sheet.table, Counter[str]()
-
-    def keep(place: int, wanted: Callable[[str], bool], reason: str) -> None:
-        nonlocal table
-        cells = table.column(place)
-        verdicts = {cell: wanted(cell) for cell in set(cells)}
-        if not any(verdicts.values()):
-            raise InputError(
-                f"{table.where}: all the rows {reason}; they have {listed(sorted(verdicts))}"
-            )
-        table = table.only([verdicts[cell] for cell in cells])
-        left_out[reason] += len(cells) - len(table.rows)
-
-    asked = set()
-    for heading, values in where.items():
-        for place in places_named(heading, table.headings)[:1]:
-            asked.add(place)
-            keep(place, is_one_of(values), f"do not have {heading}={','.join(values)}")
-    keys = list(map(bare, table.headings))
-    rules: dict[str, tuple[Callable[[str], bool], str]] = {
-        "modality": (lambda cell: bare(cell) in _OTHER_MODALITIES, "are not X-rays"),
-        "view" if set(keys) >= _COHEN else "frontallateral": (is_side_view, "are lateral"),
-    }
-    for key, (is_other, reason) in rules.items():
-        if key in keys and (place := keys.index(key)) not in asked:
-            others = {cell for cell in set(table.column(place)) if is_other(cell)}
-            if others and set(table.column(place)) - others - {""}:
-                option = f"--where '{table.headings[place]}={min(others)}'"
-                keep(
-                    place,
-                    lambda cell, others=others: cell not in others,
-                    f"{reason} ({option} takes those)",
-                )  # type: ignore[misc]
-    return dataclasses.replace(sheet, table=table, left_out=left_out)
-
-
-def is_one_of(values: Sequence[str]) -> Callable[[str], bool]:
-    wanted = set(map(class_name, values))
-    return lambda cell: class_name(cell) in wanted
 
 
 def _labels(sheet: Sheet, reading: Reading) -> Labels:
@@ -240,7 +200,9 @@ def cases_of(
         parsed("patient", plain_number),
         parsed("split", lambda text: _split(text, heading) or split),
         parsed("age", _age),
-        *(parsed(role, str) for role in ("sex", "view", "site")),
+        parsed("sex", str),
+        parsed("view", str),
+        parsed("site", str),
         strict=True,
     )
     folder = posixpath.dirname(sheet.name)
@@ -258,7 +220,7 @@ def cases_of(
                 subfolders[i] and locator.find(f"{subfolders[i]}/{written}", folder)
             ) or locator.find(written, folder):
                 boxes = _boxes({r: c[i] for r, c in corners.items()}, label) if corners else ()
-                cases[i] = Case(file, label, *fact, boxes, unknown)  # type: ignore[arg-type,call-arg]
+                cases[i] = Case(file, label, *fact, boxes, unknown)
             else:
                 locator.miss(written, f"{table.where}, line {table.lines[i]}")
         except InputError as error:

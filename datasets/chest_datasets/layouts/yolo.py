@@ -9,7 +9,7 @@ from chest_datasets.catalog import Box, Catalog
 from chest_datasets.cells import number
 from chest_datasets.errors import InputError, located
 from chest_datasets.files import Tree, films, last_named
-from chest_datasets.layouts.annotations import boxed_case, catalog_of, finding_name
+from chest_datasets.layouts.boxed import boxed_case, catalog_of, finding_name
 from chest_datasets.layouts.locator import Locator
 from chest_datasets.names import SPLIT_SPELLINGS
 from chest_datasets.reading import Reading
