@@ -3,7 +3,7 @@
     python tools/benchmark_sources.py [--rows 112120] [--times 10]
 
 Each source is a zip archive of empty images, written to a temporary folder and opened in a fresh
-process. The time to list the archive, which Python's zipfile takes, is shown apart.
+process. The time that Python's zipfile alone takes to list the archive is shown beside it.
 """
 
 import argparse
@@ -14,10 +14,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from chest_datasets.files import open_tree
-from chest_datasets.layouts import search
-from chest_datasets.options import as_asked
-from chest_datasets.reading import Reading
+from chest_datasets.sources import open_source
 
 FINDINGS = ("No Finding", "Mass", "No Finding", "Effusion|Mass", "Nodule")
 TABLES = {
@@ -51,12 +48,12 @@ def write(path: Path, layout: str, rows: int) -> None:
 
 def measure(path: Path) -> str:
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-    tree = open_tree(path)
-    listed = time.process_time()
-    catalog = as_asked(search.read(tree, Reading()), Reading())
+    catalog = open_source(path)
     done, after = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    zipfile.ZipFile(path).close()
+    listing = time.process_time() - done
     return (
-        f"{len(catalog.cases):>10,} {listed - start:>9.2f} {done - listed:>9.2f} "
+        f"{len(catalog.cases):>10,} {done - start:>9.2f} {listing:>9.2f} "
         f"{(after - before) / 1024:>7.0f}"
     )
 
@@ -67,7 +64,7 @@ def main() -> None:
     parser.add_argument("--times", type=int, default=10)
     parser.add_argument("--layouts", nargs="+", default=[*TABLES, "folders"])
     options = parser.parse_args()
-    print(f"{'layout':<9} {'images':>10} {'zip, s':>9} {'labels, s':>9} {'MB':>7}")
+    print(f"{'layout':<9} {'images':>10} {'CPU, s':>9} {'zipfile':>9} {'MB':>7}")
     fresh = multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1)
     with tempfile.TemporaryDirectory() as folder, fresh:
         path = Path(folder) / "source.zip"

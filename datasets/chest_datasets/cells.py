@@ -41,6 +41,8 @@ def class_name(cell: str) -> str:
 
 def plain_number(cell: str) -> str:
     """Spreadsheets turn 007 into 7 or 7.0, and 1007 into 1,007: still one patient or class."""
+    if cell.isdigit() and cell[0] != "0":
+        return cell
     if re.fullmatch(r"[1-9]\d{0,2}([ ,.]\d{3})+", cell):
         return re.sub(r"\D", "", cell)
     whole = re.fullmatch(r"0*(\d+)(?:[.,]0+)?", cell)

@@ -6,6 +6,7 @@ import re
 import stat
 import zipfile
 import zlib
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -126,13 +127,29 @@ def read_file(path: Path) -> bytes:
         raise UnreadableImage(error.strerror or str(error)) from error
 
 
-class _Listing:
+class _Listing(ABC):
     names: list[str]
 
     @cached_property
     def documents(self) -> list[str]:
         """The files that are not images."""
         return list(itertools.filterfalse(may_be_image, self.names))
+
+    @cached_property
+    def pictures(self) -> tuple[list[str], Counter[str]]:
+        names, others = [], Counter[str]()
+        is_mask, documents = MaskFinder(self.read), set(self.documents)
+        for name in itertools.filterfalse(documents.__contains__, self.names):
+            if is_our_picture(name):
+                others["are heat maps or overlays"] += 1
+            elif is_mask(name):
+                others["are masks"] += 1
+            else:
+                names.append(name)
+        return names, others
+
+    @abstractmethod
+    def read(self, name: str) -> bytes: ...
 
 
 class Folder(_Listing):
@@ -217,16 +234,8 @@ def open_tree(path: Path) -> Tree:
 
 def films(tree: Tree) -> tuple[list[str], Counter[str]]:
     """The files that may be films, and how many other pictures there are, by kind."""
-    names, others = [], Counter[str]()
-    is_mask = MaskFinder(tree.read)
-    for name in filter(may_be_image, tree.names):
-        if is_our_picture(name):
-            others["are heat maps or overlays"] += 1
-        elif is_mask(name):
-            others["are masks"] += 1
-        else:
-            names.append(name)
-    return names, others
+    names, others = tree.pictures
+    return names, others.copy()
 
 
 def last_named(tree: Tree, pattern: str) -> str | None:

@@ -79,7 +79,7 @@ def _with_classes(catalog: Catalog, names: dict[str, list[str]]) -> Catalog:
     cases, left_out = [], Counter(catalog.left_out)
     for case in catalog.cases:
         if new := names[case.label]:
-            cases.append(case if new == [case.label] else dataclasses.replace(case, label=new[0]))
+            cases.append(case if new == [case.label] else case.called(new[0]))
         else:
             left_out[f"are labelled {case.label!r}"] += 1
     return dataclasses.replace(catalog, cases=cases, left_out=dict(left_out))
@@ -100,7 +100,10 @@ def _with_findings(catalog: Catalog, names: dict[str, list[str]]) -> Catalog:
     cases: list[Case] = []
     left_out = Counter(catalog.left_out)
     for case in catalog.cases:
-        if new := relabelled(case.label, case.unknown):
+        new = relabelled(case.label, case.unknown)
+        if new == (case.label, case.unknown) and not case.boxes:
+            cases.append(case)
+        elif new:
             boxes = dict.fromkeys(
                 dataclasses.replace(box, label=name)
                 for box in case.boxes

@@ -9,7 +9,9 @@ from chest_datasets.errors import UnreadableImage
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import histogram
 
-_HINT = re.compile(r"mask|seg|lung|label|annot|truth|(?<![a-z])(?:gt|roi)(?![a-z])")
+_HINT = re.compile(
+    r"mask|seg|lung|label|annot|truth|gt(?<![a-z]gt)(?![a-z])|roi(?<![a-z]roi)(?![a-z])"
+)
 _FLAT_SHARE = 0.9
 
 

@@ -1,7 +1,9 @@
 """Recognise what ``--data`` names."""
 
+import contextlib
+import gc
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from chest_datasets import download, tables
@@ -35,10 +37,23 @@ def open_source(source: Source | Sequence[Source], reading: Reading = Reading())
     if len({Path(one).expanduser().resolve() for one in sources}) < len(sources):
         raise InputError(f"one source is given twice: {', '.join(map(str, sources))}")
     check_roles(reading)
-    found = [_recognise(one, reading) for one in sources]
-    check_heeded(found, reading)
-    parts = [as_asked(catalog, reading) for catalog in found]
-    return parts[0] if len(parts) == 1 else merge(parts)
+    with _without_collecting():
+        found = [_recognise(one, reading) for one in sources]
+        check_heeded(found, reading)
+        parts = [as_asked(catalog, reading) for catalog in found]
+        return parts[0] if len(parts) == 1 else merge(parts)
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for cycles among a large table's rows would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _recognise(source: Source, reading: Reading) -> Catalog:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from operator import itemgetter
 
-from charset_normalizer import from_bytes
+from bs4.dammit import UnicodeDammit
 
 from chest_datasets.errors import InputError
 from chest_datasets.names import bare
@@ -95,9 +95,8 @@ def read_rows(
 
 
 def text_of(data: bytes) -> str:
-    """UTF-8, or one of the two other encodings that Excel writes."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    return str(from_bytes(data, cp_isolation=encodings, threshold=99).best() or "")
+    """As Excel writes it: by its byte-order mark, or else UTF-8, or else Windows-1252."""
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
 
 
 def read_table(data: bytes, where: str, *header_tests: Callable[[list[str]], bool]) -> Table:
@@ -134,21 +133,16 @@ def read_table(data: bytes, where: str, *header_tests: Callable[[list[str]], boo
 
 def _separated(text: str) -> list[Lines]:
     """The text as each separator would part it. Spaces come last, and only part lists."""
+    lines = io.StringIO(text, newline=None).readlines()
 
-    def lines(separator: str) -> Lines:
-        reader = csv.reader(_split(text), delimiter=separator, skipinitialspace=True)
+    def parted(separator: str) -> Lines:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         return ((reader.line_num, cells) for cells in reader)
 
-    def words() -> Lines:
-        first = next((line for line in _split(text) if line.strip()), "")
-        if not set(first) & set(_SEPARATORS):
-            yield from enumerate(map(str.split, _split(text)), 1)
-
-    return [*(lines(separator) for separator in _SEPARATORS if separator in text), words()]
-
-
-def _split(text: str) -> Iterator[str]:
-    yield from io.StringIO(text, newline=None)
+    readings = [parted(separator) for separator in _SEPARATORS if separator in text]
+    if set(next(filter(str.strip, lines), "")).isdisjoint(_SEPARATORS):
+        readings.append(enumerate(map(str.split, lines), 1))
+    return readings
 
 
 def _sheets(data: bytes, where: str) -> list[Lines]:

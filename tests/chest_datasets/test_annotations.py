@@ -27,11 +27,17 @@ COCO = json.dumps(
     }
 )
 CSV = "file,label,xmin,ymin,xmax,ymax\na.png,mass,32,10,64,50\n"
+CVAT = '<annotations><image name="a.png" width="128" height="100">{}</image></annotations>'
 FORMS = [
     ("xml/a.xml", VOC),
     ("renamed.XML", "\ufeff" + VOC.replace("xmin", "XMIN")),
     ("coco.json", COCO),
     ("boxes.csv", CSV),
+    ("boxes.csv", CSV.replace("xmin,ymin,xmax,ymax", "x1,y1,x2,y2")),
+    ("boxes.csv", CSV.replace("xmin,ymin,xmax,ymax", "x0,y0,x1,y1")),
+    ("boxes.csv", CSV + "a.png,mass,31,9,63,49\na.png,mass,33,11,65,51"),
+    ("annotations.xml", CVAT.format('<box label="Mass" xtl="32" ytl="10" xbr="64" ybr="50"/>')),
+    ("annotations.xml", CVAT.format('<polygon label="Mass" points="32,20;50,10;64,50"/>')),
     ("boxes.csv", "Boxes\n\nImage;Class;X;Y;Width;Height\nA.PNG;Mass.;32,0;10;32;40\n;;;;;\n"),
     ("boxes.csv", "filename,width,height,class,xmin,ymin,xmax,ymax\na,256,200,mass,64,20,128,100"),
 ]
@@ -80,6 +86,10 @@ def test_an_image_without_annotation_is_healthy_only_if_its_folder_says_so(tmp_p
         ("b.csv", CSV.replace("64,", '"1,024",'), "write 1024 or 1.024"),
         ("b.csv", CSV + "a.png,normal,,,,", "a.png is both healthy and 'mass'"),
         ("a.xml", VOC.replace(">256<", ">150<"), "a.png: .* was it turned"),
+        ("b.csv", CSV.replace("mass", "0"), "pass --label 0=NAME"),
+        ("b.csv", 'file,label,bbox\na.png,mass,"[1, 2, 3, 4]"', "'bbox' seems to hold boxes"),
+        ("a.txt", "0 40 40 10 10", "a.txt: .* expected shares"),
+        ("a.txt", "0 0.5 0.5 0.1 0.1 0.93", "a.txt: a line has 6 numbers"),
         ("a.xml", VOC[:-9], "a.xml: is not valid XML"),
         ("a.xml", '<!DOCTYPE a [<!ENTITY b "c">]>' + VOC, "a.xml: is not valid XML"),
         ("c.json", COCO.replace('"image_id": 7', '"image_id": 8'), "c.json: .* unknown id"),
@@ -114,6 +124,76 @@ def test_damaged_annotations_give_boxes_or_an_input_error(tmp_path_factory):
             assert ((boxes >= 0) & (boxes <= 1)).all()
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("name", "names"),
+    [
+        ("data.yaml", "names: [nodule, Mass]"),
+        ("set.yml", "names:\n  0: nodule\n  1: mass"),
+        ("labels/classes.txt", "nodule\r\nmass\r\n"),
+    ],
+)
+def test_yolo_folders(tmp_path, name, names):
+    write(tmp_path / name, names.encode())
+    for split, stem, text in [("train", "a", "1 0.375 0.3 0.25 0.4\n"), ("val", "b", "")]:
+        write(tmp_path / "images" / split / f"{stem}.png", WIDE)
+        write(tmp_path / "labels" / split / f"{stem}.txt", text.encode())
+    write(tmp_path / "images" / "train" / "unread.png", WIDE)
+    catalog = open_source(tmp_path)
+    facts = [(case.label, case.split) for case in catalog.cases]
+    assert facts == [("mass", "train"), ("No Finding", "validation")]
+    assert sum(catalog.left_out.values()) == 1
+    boxes = read_examples(catalog, catalog.cases, 32)[0].boxes
+    np.testing.assert_allclose(boxes[0], [[0.25, 0.1, 0.5, 0.5]])
+
+
+def test_most_readers_decide_each_finding_and_box(tmp_path):
+    rows = """file,label,rad_id,xmin,ymin,xmax,ymax
+        a,mass,1,10,10,30,30
+        a,mass,2,14,14,34,34
+        a,mass,2,70,70,90,90
+        a,nodule,3,50,50,60,60
+        b,normal,1
+        b,normal,2
+        b,mass,3,10,10,30,30
+        c,normal,1
+        c,mass,2,10,10,30,30"""
+    for name in "bc":
+        write(tmp_path / f"{name}.png", WIDE)
+    catalog = read(tmp_path, "t.csv", rows)[0]
+    a, b = catalog.cases
+    assert (a.label, a.unknown, b.label, b.boxes) == ("mass", ("nodule",), "No Finding", ())
+    assert [box.corners for box in a.boxes] == [(12, 12, 32, 32)]
+    assert catalog.left_out == {"have readers who disagree": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", CSV + "b.png,mass,,,,"),
+        ("t.csv", CSV + "b.png,mass,0,0,0,0"),
+        ("b.xml", "<annotation><object><name>mass</name></object></annotation>"),
+        ("b.xml", CVAT.replace("a.png", "b.png").format('<tag label="mass"/>')),
+        ("c.json", COCO.replace("a.png", "b.png").replace("[16, 5, 16, 20]", "[]")),
+    ],
+)
+def test_a_sick_film_with_no_box_keeps_its_finding(tmp_path, name, text):
+    write(tmp_path / "b.png", WIDE)
+    cases = {case.file: case for case in read(tmp_path, name, text)[0].cases}
+    assert (cases["b.png"].label, cases["b.png"].boxes) == ("mass", ())
+
+
+def test_a_film_with_no_box_in_a_diseases_folder_is_not_healthy(tmp_path):
+    names = ["tb/1.png", "tb/2.png", "health/3.png", "other/4.png"]
+    for name in names:
+        write(tmp_path / "imgs" / name, WIDE)
+    coco = json.loads(COCO) | {
+        "images": [{"id": 7 + i, "file_name": n} for i, n in enumerate(names)]
+    }
+    write(tmp_path / "json" / "all.json", json.dumps(coco).encode())
+    labels = [case.label for case in open_source(tmp_path).cases]
+    assert labels == ["mass", "mass", "No Finding", "other"]
 
 
 @pytest.fixture
@@ -170,6 +250,26 @@ def test_nih_boxes_fit_resized_copies_and_have_their_own_split(nih, tmp_path_fac
     assert len(classes) == 9 and classes[boxed["test"][0]["box_label"]].tolist() == ["Infiltration"]
     np.testing.assert_allclose(boxed["test"][0]["boxes"], [[0.25, 0.5, 0.5, 0.625]])
     assert sum(map(len, splits.values())) == 60  # hernias are not healthy, and are never boxed
+
+
+def test_merged_sources_build_with_unknown_findings(nih, rsna, tmp_path_factory):
+    options = {"image_size": 32, "data_dir": tmp_path_factory.mktemp("tfds")}
+    builder = tfds.builder(
+        "chest_merged", source=open_source([rsna(), nih]).for_detection(), **options
+    )
+    builder.download_and_prepare()
+    classes, kinds = np.array(builder.classes), set()
+    for one in tfds.as_numpy(builder.as_dataset("train")):
+        unknown = classes[one["label"] < 0].tolist()
+        kinds.add((*classes[one["label"] > 0], len(unknown), "Lung Opacity" in unknown))
+    assert kinds == {
+        ("No Finding", 0, False),
+        ("Lung Opacity", 15, False),
+        ("Other Abnormality", 14, False),
+        ("No Finding", 1, False),
+        ("Infiltration", "Mass", 2, True),
+        ("Hernia", 2, True),
+    }
 
 
 def test_the_real_nih_tables(real_data):

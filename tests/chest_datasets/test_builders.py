@@ -1,3 +1,4 @@
+import hashlib
 import os
 
 import numpy as np
@@ -64,6 +65,34 @@ def test_tables_and_dicom_headers_give_patients_and_groups(tmp_path, labels):
 def test_one_class_is_refused(tmp_path):
     with pytest.raises(InputError, match="only the class 'normal'"):
         load("chest_folders", class_folders(tmp_path / "a", names={"normal": "normal"}), tmp_path)
+
+
+def test_no_healthy_class_and_seen_pictures(tmp_path):
+    source = class_folders(tmp_path / "set", names={"b": "viral", "a": "bacterial"})
+
+    def builder(**options):
+        return tfds.builder("chest_folders", source=source, data_dir=tmp_path / "cache", **options)
+
+    with pytest.raises(InputError, match=r"--healthy CLASS.*--no-healthy"):
+        builder()
+    first = builder(healthy=False)
+    first.download_and_prepare()
+    assert first.classes == ["a", "b"] and os.stat(first.data_dir).st_mode & 0o077 == 0
+    seen = np.stack([one["hash"] for one in tfds.as_numpy(first.as_dataset("test"))])
+    second = builder(healthy=False, seen=seen)
+    second.download_and_prepare()
+    sizes = {name: split.num_examples for name, split in second.info.splits.items()}
+    assert sizes == {"train": 14, "validation": 2}
+
+
+def test_the_config_name_of_stored_runs_is_kept(tmp_path):
+    builder = tfds.builder("chest_demo", image_size=64, data_dir=tmp_path)
+    expected = hashlib.sha256(f"{builder.fingerprint}normal".encode()).hexdigest()[:24]
+    assert builder.builder_config.name == f"64px_{expected}"
+    assert ascii(builder.catalog.cases[0]) == (
+        "Case(file='normal-0-0.bmp', label='normal', patient='0', split='', age=1, sex='f', "
+        "view='', site='', boxes=())"
+    )
 
 
 def test_the_real_kermany_set(real_data, tmp_path):

@@ -16,9 +16,11 @@ from PIL import Image
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from chest_datasets.errors import UnreadableImage
+from chest_datasets.errors import NotAnImage, UnreadableImage
+from chest_datasets.examples import read_examples
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import area_weights, resize
+from chest_datasets.sources import open_source
 from helpers import command, dicom, encoded, film, json_lines, write
 from keras_pneumonia.predict import predict
 
@@ -50,6 +52,21 @@ def jpeg_dicom(pixels, syntax, bits, keep=None):
     options = {"lossless": True} if "Lossless" in syntax.name else {"level": 99}
     frame = imagecodecs.jpeg8_encode(stored, bitspersample=bits, **options)
     return rewritten(pixels, syntax, bits, bytes(frame)[:keep])
+
+
+def lossless(pixels):
+    return bytes(imagecodecs.jpeg8_encode(pixels, lossless=True))
+
+
+def with_table(keyword, entry_type):
+    item = pydicom.Dataset()
+    item.add_new("LUTDescriptor", "US", [4096, 100, 8])
+    item.add_new("LUTData", "OW", np.linspace(0, 255, 4096).round().astype(entry_type).tobytes())
+    return dicom(BITS_12 + 100, **{keyword: [item]})
+
+
+def without_file_header(data):
+    return data[144 + int.from_bytes(data[140:144], "little") :]
 
 
 SAME_PICTURE = {
@@ -84,6 +101,32 @@ SAME_PICTURE = {
         np.where(PICTURE == 255, 9000, BITS_12 + 1000), WindowCenter=3048, WindowWidth=4096
     ),
     "dicom blank window": lambda: dicom(BITS_12, WindowCenter="", WindowWidth=""),
+    "dicom inverse": lambda: dicom(4095 - BITS_12, PresentationLUTShape="INVERSE"),
+    "dicom negative slope and window": lambda: dicom(
+        4095 - BITS_12, RescaleSlope=-1, RescaleIntercept=4095, WindowCenter=2048, WindowWidth=4096
+    ),
+    "dicom empty tags": lambda: dicom(
+        BITS_12,
+        RescaleSlope="",
+        RescaleIntercept="",
+        VOILUTFunction="",
+        WindowCenter=2048,
+        WindowWidth=4096,
+    ),
+    "dicom zero window": lambda: dicom(BITS_12, WindowCenter=0, WindowWidth=0),
+    "dicom zero slope": lambda: dicom(BITS_12, RescaleSlope=0, RescaleIntercept=0),
+    "dicom 8-bit table": lambda: with_table("VOILUTSequence", "<u2"),
+    "dicom packed table": lambda: with_table("VOILUTSequence", "u1"),
+    "dicom packed modality table": lambda: with_table("ModalityLUTSequence", "u1"),
+    "dicom without preamble": lambda: dicom(BITS_12)[132:],
+    "dicom deflated without preamble": lambda: deflated(BITS_12)[128:],
+    "dicom without file header": lambda: without_file_header(dicom(BITS_12)),
+    "dicom 8-bit jpeg in 16": lambda: rewritten(
+        PICTURE.astype(np.uint16), uid.JPEGLosslessSV1, 8, lossless(PICTURE)
+    ),
+    "dicom padded jpeg": lambda: rewritten(
+        PICTURE, uid.JPEGLosslessSV1, 8, lossless(PICTURE) + bytes(64)
+    ),
     "dicom rle": lambda: dicom(BITS_16, syntax=uid.RLELossless),
     "dicom jpeg-ls": lambda: dicom(BITS_12, bits=12, syntax=uid.JPEGLSLossless),
     "dicom jpeg 2000": lambda: dicom(BITS_12, bits=12, syntax=uid.JPEG2000Lossless),
@@ -115,6 +158,70 @@ def test_every_form_under_any_name_gives_the_same_answer(tmp_path, demo_model):
     answers = list(predict(tmp_path, demo_model))
     assert [answer.label for answer in answers] == ["bacterial"] * len(SAME_PICTURE)
     assert np.ptp([answer.score for answer in answers]) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("make", "strays"),
+    [
+        (dicom, [65535]),
+        (dicom, [65535, 30000]),
+        (lambda pixels: dicom(65535 - pixels, "MONOCHROME1"), [65535]),
+        (encoded, [65535]),
+        (lambda pixels: encoded(pixels.astype(np.float32), "TIFF"), [65535]),
+    ],
+)
+def test_hot_and_dead_pixels_leave_the_rest_as_it_is(make, strays):
+    pixels = BITS_12.copy()
+    pixels[60, : len(strays)] = strays
+    np.testing.assert_allclose(
+        next(read_frames(make(pixels))).pixels[:, 2:], PICTURE[:, 2:], atol=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("photometric", "kind", "padding", "tags"),
+    [
+        ("MONOCHROME2", "u2", 0, [0]),
+        ("MONOCHROME2", "u2", 65535, [65535]),
+        ("MONOCHROME1", "u2", 0, [0]),
+        ("MONOCHROME2", "u2", 30, [50, 0]),
+        ("MONOCHROME2", "i2", -2000, [63536]),
+    ],
+)
+def test_padding_is_black_and_outside_the_stretch(photometric, kind, padding, tags):
+    stored = 5000 + (4095 - BITS_12 if photometric == "MONOCHROME1" else BITS_12)
+    pixels = np.pad(stored.astype(kind), 9, constant_values=padding)
+    dataset, data = pydicom.dcmread(io.BytesIO(dicom(pixels, photometric))), io.BytesIO()
+    for keyword, value in zip(("PixelPaddingValue", "PixelPaddingRangeLimit"), tags, strict=False):
+        dataset.add_new(keyword, "US", value)
+    dataset.save_as(data)
+    np.testing.assert_allclose(
+        next(read_frames(data.getvalue())).pixels, np.pad(PICTURE, 9), atol=1
+    )
+
+
+@pytest.mark.parametrize("function", ["LINEAR", "LINEAR_EXACT", "SIGMOID"])
+def test_windows_match_pydicom(function):
+    data = dicom(BITS_12, WindowCenter=[1500, 9], WindowWidth=[2000, 9], VOILUTFunction=function)
+    theirs = pydicom.pixels.apply_voi_lut(BITS_12, pydicom.dcmread(io.BytesIO(data)))
+    expected = (theirs - theirs.min()) / np.ptp(theirs) * 255
+    np.testing.assert_allclose(next(read_frames(data)).pixels, expected, atol=0.51)
+
+
+def test_reports_are_skipped_but_an_image_cut_short_is_not(tmp_path):
+    write(tmp_path / "normal" / "a.dcm", dicom(PICTURE))
+    write(tmp_path / "normal" / "cut.dcm", dicom_without_pixels())
+    write(tmp_path / "normal" / "raw.dcm", dicom(PICTURE, PresentationIntentType="FOR PROCESSING"))
+    for i, kind in enumerate(
+        [uid.BasicTextSRStorage, uid.GrayscaleSoftcopyPresentationStateStorage]
+    ):
+        report = write(tmp_path / "normal" / f"{i}.dcm", dicom_without_pixels(SOPClassUID=kind))
+        with pytest.raises(NotAnImage):
+            next(read_frames(report.read_bytes()))
+    catalog = open_source(tmp_path)
+    examples, _, unreadable = read_examples(catalog, catalog.cases, 8)
+    assert len(examples) == 1 and list(unreadable) == ["normal/cut.dcm", "normal/raw.dcm"]
+    assert catalog.left_out == {"are DICOM objects without pixels": 2}
 
 
 def test_a_ct_gets_the_lung_window_whatever_its_own():
@@ -174,8 +281,8 @@ def png_claiming(width, height):
     return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
 
 
-def dicom_without_pixels():
-    dataset, data = pydicom.dcmread(io.BytesIO(dicom(PICTURE))), io.BytesIO()
+def dicom_without_pixels(**tags):
+    dataset, data = pydicom.dcmread(io.BytesIO(dicom(PICTURE, **tags))), io.BytesIO()
     del dataset.PixelData
     dataset.save_as(data)
     return data.getvalue()
@@ -204,7 +311,18 @@ def test_bad_files_name_their_cause(cause):
 
 @pytest.mark.filterwarnings("ignore")
 @given(
-    st.sampled_from(["png", "tiff", "jpeg rgb", "dicom", "dicom lossless jpeg", "dicom deflated"]),
+    st.sampled_from(
+        [
+            "png",
+            "tiff",
+            "jpeg rgb",
+            "dicom",
+            "dicom lossless jpeg",
+            "dicom deflated",
+            "dicom packed table",
+            "dicom without file header",
+        ]
+    ),
     st.integers(0, 600),
     st.binary(),
 )

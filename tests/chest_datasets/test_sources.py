@@ -106,6 +106,15 @@ CLEAN = "file,label,patient,split\nimages/a.png,normal,7,train\nimages/b.png,tb,
         "\ufeff" + CLEAN.replace("\n", "\r\n,,,\r\n"),
         "Chest study, 2026\n\n" + CLEAN,
         CLEAN.upper(),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Étude\n" + CLEAN).encode("cp1252"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("images/", "C:\\Users\\me\\old\\"),
+        CLEAN.replace("images/", "/home/me/study/images/"),
+        CLEAN.replace("images/", "study/images/"),
+        *(CLEAN.replace("patient", h) for h in ("Patient No", "person_id", "Subj. #", "pt_code")),
+        *(CLEAN.replace("split", h) for h in ("fold", "Dataset_type", "Usage")),
+        *(CLEAN.replace("file", h) for h in ("image_id", "X_ray_image_name", "img")),
         CLEAN.replace("/", "\\"),
         CLEAN.replace("images/", "").replace(".png", ""),
         CLEAN.replace("7", "007").replace("8", "8.0"),
@@ -129,8 +138,10 @@ def test_tables_as_people_save_them(table, text):
         (CLEAN.replace("normal", '"normal'), "is a quote left open"),
         (CLEAN.replace("split", "age"), "line 2: the age is 'train'"),
         (CLEAN.replace("label,patient", "class,diagnosis"), "could each be the label"),
-        (CLEAN.replace("label", "x"), "no header row"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (
+            CLEAN.replace("label", "x"),
+            "'file', 'x', 'patient', 'split'. Pass --column label=HEADING",
+        ),
         ("file,label\n", "no rows"),
     ],
 )
@@ -182,7 +193,9 @@ def test_unusable_sources(tmp_path):
 
 def test_the_healthy_class_is_never_guessed(tmp_path):
     catalog = open_source(archive(tmp_path / "a.zip", ["covid/1.png", "other/2.png"]))
-    with pytest.raises(InputError, match="--healthy CLASS with one of: covid, other.*--no-healthy"):
+    with pytest.raises(
+        InputError, match=r"--healthy CLASS with one of: covid, other.*--no-healthy"
+    ):
         catalog.healthy_label()
     assert catalog.healthy_label("Other") == "other"
 

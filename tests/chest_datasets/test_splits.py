@@ -87,6 +87,22 @@ def test_too_few_patients():
         assign(scans, SET)
 
 
+def test_patients_that_a_parent_model_has_seen_are_only_trained_on():
+    scans = [*cohort(), scan("visit", "c1", "tb")]
+    drawn = assign(scans, SET).splits
+    seen = [drawn.index("validation"), drawn.index("test"), 40]
+    splits = assign(scans, SET, np.stack([scans[i].hash for i in seen])).splits
+    assert splits == ["train" if i in (*seen, 1) else split for i, split in enumerate(drawn)]
+    with pytest.raises(InputError, match="parent model has seen 20 of those 20 patients"):
+        assign(scans, SET, np.stack([one.hash for one in scans]))
+
+
+def test_seen_patients_leave_a_given_test_split():
+    scans = [*cohort("train"), scan("a", "p", split="train"), scan("b", "p", split="test")]
+    assignment = assign(scans, SET, scans[40].hash[None])
+    assert assignment.splits[40:] == ["train", ""] and sum(assignment.left_out.values()) == 1
+
+
 def test_hashes_match_copies_and_nothing_else():
     originals = [film("bacterial", 1000 + i) for i in range(30)]
     copies = [

@@ -1,7 +1,6 @@
 """One folder for each class: ``[split/]class/[patient/]image``."""
 
 import posixpath
-from functools import lru_cache
 from pathlib import PurePosixPath
 
 from chest_datasets.catalog import Case, Catalog
@@ -10,7 +9,6 @@ from chest_datasets.files import Tree, films, is_junk
 from chest_datasets.names import SPLIT_SPELLINGS, tidy
 
 IMAGE_FOLDERS = ("images", "image", "imgs", "img")
-_tidy = lru_cache(1024)(tidy)
 
 
 def read(tree: Tree) -> Catalog:
@@ -18,7 +16,12 @@ def read(tree: Tree) -> Catalog:
     if not names:
         raise InputError(f"{tree.path}: holds no images")
     wrapping = _wrapping(names)
-    cases = [_case(tree, name, name.split("/")[wrapping:-1]) for name in names]
+    facts: dict[str, tuple[str, str, str]] = {}
+    cases = []
+    for name in names:
+        if (folder := name.rpartition("/")[0]) not in facts:
+            facts[folder] = _facts(tree, name, name.split("/")[wrapping:-1])
+        cases.append(Case(name, *facts[folder]))
     _refuse_empty_classes(tree, cases, wrapping)
     description = "class folders"
     if any(case.patient for case in cases):
@@ -38,8 +41,9 @@ def _wrapping(names: list[str]) -> int:
     return max(len(shared) - is_a_class, 0)
 
 
-def _case(tree: Tree, name: str, folders: list[str]) -> Case:
-    parts = [_tidy(folder) for folder in folders]
+def _facts(tree: Tree, name: str, folders: list[str]) -> tuple[str, str, str]:
+    """The class, patient and split that an image's folders give."""
+    parts = [tidy(folder) for folder in folders]
     # Both train/normal and normal/train are common.
     split = next((part for part in parts[:2] if part in SPLIT_SPELLINGS), "")
     if split:
@@ -50,7 +54,7 @@ def _case(tree: Tree, name: str, folders: list[str]) -> Case:
             "SPLIT/CLASS/image, or a CSV with the columns file and label"
         )
     patient = next((part for part in parts[1:] if part not in IMAGE_FOLDERS), "")
-    return Case(name, parts[0], patient, SPLIT_SPELLINGS.get(split, ""))
+    return parts[0], patient, SPLIT_SPELLINGS.get(split, "")
 
 
 def _refuse_empty_classes(tree: Tree, cases: list[Case], wrapping: int) -> None:

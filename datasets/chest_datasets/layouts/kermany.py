@@ -22,7 +22,7 @@ CREDIT = (
 
 
 def _case(name: str) -> Case | None:
-    *folders, file = map(tidy, PurePosixPath(name).parts)
+    *folders, file = map(tidy, name.split("/"))
     split = SPLIT_SPELLINGS.get(folders[-2], "") if len(folders) > 1 else ""
     for label, pattern in KERMANY_PATIENTS.items():
         patient = pattern.match(file)
@@ -34,10 +34,12 @@ def _case(name: str) -> Case | None:
 def recognise(tree: Tree) -> Catalog | None:
     names, left_out = films(tree)
     names = [name for name in names if "chest_xray/" in name.casefold()] or names
+    parents = {name.rpartition("/")[0] for name in names}
+    if not {tidy(parent.rpartition("/")[2]) for parent in parents} <= {"normal", "pneumonia", ""}:
+        return None
     parsed = {name: _case(name) for name in names}
     strangers = [name for name, case in parsed.items() if case is None]
-    folders = {tidy(PurePosixPath(name).parent.name) for name in names}
-    if 2 * len(strangers) >= len(names) or not folders <= {"normal", "pneumonia", ""}:
+    if 2 * len(strangers) >= len(names):
         return None
     if strangers:
         raise InputError(

@@ -43,37 +43,46 @@ def one_case_a_film(
     _refuse_boxes_of_class_zero(draft, renamed)
     films: dict[tuple[str, str], Rows] = defaultdict(list)
     is_plain = not any(row.boxes or row.unknown for row in rows) and "|" not in "".join(labels)
-    if is_plain and len({row.file for row in rows}) == len(rows):
+    repeats = Counter(row.file for row in rows)
+    if is_plain and len(repeats) == len(rows):
         return draft
+    # Most films have one row with no box, which needs no more thought.
+    is_mixed = {label for label in labels if 0 < len(diseases(label)) < len(findings_of(label))}
+    order: dict[object, Case | None] = {}
     for row, reader in zip(rows, readers or [""] * len(rows), strict=True):
-        films[row.file, row.split].append((row, reader))
-    cases, left_out = [], Counter(draft.left_out)
-    for same in films.values():
-        if case := _film(draft.source, same, {r.label: diseases(r.label) for r, _ in same}):
-            cases.append(case)
+        if row.boxes or repeats[row.file] > 1 or row.label in is_mixed:
+            key = row.file, row.split * is_plain
+            films[key].append((row, reader))
+            order[key] = None
         else:
-            left_out["have readers who disagree"] += 1
+            order[row.file] = row
+    for key, same in films.items():
+        order[key] = _film(draft.source, same, {row.label: diseases(row.label) for row, _ in same})
+    cases = list(filter(None, order.values()))
+    left_out = Counter(draft.left_out) + Counter(
+        {"have readers who disagree": len(order) - len(cases)}
+    )
     notes = list(draft.notes)
-    if len(films) < len(rows):
-        notes.append(f"{len(rows):,} entries are about {len(films):,} films.")
+    if len(order) < len(rows):
+        notes.append(f"{len(rows):,} entries are about {len(order):,} films.")
     if readers and any(len({reader for _, reader in same}) > 1 for same in films.values()):
         notes.append("A finding or a box counts if more than half of a film's readers gave it.")
     drawn = len({(row.file, box) for row in rows for box in row.boxes if diseases(row.label)})
     if drawn > (kept := sum(len(case.boxes) for case in cases)):
         notes.append(f"{drawn:,} boxes were drawn around {kept:,} lesions; each is counted once.")
-    catalog = dataclasses.replace(draft, cases=cases, left_out=dict(left_out), notes=tuple(notes))
+    catalog = dataclasses.replace(
+        draft, cases=cases, left_out=draft.left_out | left_out, notes=tuple(notes)
+    )
     if is_plain and not any(case.unknown or "|" in case.label for case in cases):
         return catalog
-    names = {name for case in cases for name in (*diseases(case.label), *case.unknown)}
+    kinds = {(case.label, case.unknown) for case in cases}
+    names = {name for label, unknown in kinds for name in (*diseases(label), *unknown)}
     if not names:
         raise InputError(f"{draft.source}: has no box and no finding")
     named = cache(lambda label: label_of(diseases(label)))
     return dataclasses.replace(
         catalog,
-        cases=[
-            c if c.label == named(c.label) else dataclasses.replace(c, label=named(c.label))
-            for c in cases
-        ],
+        cases=[c if c.label == named(c.label) else c.called(named(c.label)) for c in cases],
         findings=tuple(sorted(names)),
         healthy_is_normal=any(map(sounds_normal, labels)),
     )
@@ -92,8 +101,6 @@ def _refuse_boxes_of_class_zero(draft: Catalog, renamed: Mapping[str, str]) -> N
 
 def _film(source: str, rows: Rows, diseases: dict[str, frozenset[str]]) -> Case | None:
     first = rows[0][0]
-    if len(rows) == 1 and not first.boxes and "|" not in first.label:
-        return first
     rows = [row for row in rows if not sounds_uncertain(row[0].label)] or rows
     facts: dict[str, Any] = {}
     for fact in ("patient", "split"):

@@ -36,7 +36,9 @@ class Locator:
     def find(self, written: str, folder: str) -> str | None:
         """``folder`` is that of the file in which the name was written."""
         path = written.replace("\\", "/")
-        name = posixpath.normpath(posixpath.join(folder, path) if folder else path)
+        name = posixpath.join(folder, path) if folder else path
+        if "./" in name or "//" in name or name.endswith((".", "/")):
+            name = posixpath.normpath(name)
         if self._tree.exists(name):
             return name
         path = posixpath.normpath(path).casefold()

@@ -122,7 +122,7 @@ def _classes(tree: Tree) -> dict[str, str]:
 
 def _headers(tree: Tree) -> dict[str, tuple[float | None, str, str]]:
     """Age, sex and view, for copies that lost their DICOM headers."""
-    facts = {}
+    facts: dict[str, tuple[float | None, str, str]] = {}
     if table := last_named(tree, r"headers\.csv"):
         columns = {
             "patientid": (),

@@ -220,7 +220,8 @@ def cases_of(
                 subfolders[i] and locator.find(f"{subfolders[i]}/{written}", folder)
             ) or locator.find(written, folder):
                 boxes = _boxes({r: c[i] for r, c in corners.items()}, label) if corners else ()
-                cases[i] = Case(file, label, *fact, boxes, unknown)
+                patient, part, age, sex, view, site = fact
+                cases[i] = Case(file, label, patient, part, age, sex, view, site, boxes, unknown)
             else:
                 locator.miss(written, f"{table.where}, line {table.lines[i]}")
         except InputError as error:
