@@ -19,22 +19,53 @@ from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
 from chest_datasets.sources import open_source
 
-_IN_THE_PAGE = """async (size) => {
-  const { readPicture, resize } = await import("./reader.js");
-  const found = [];
-  for (const file of window.kept) found.push([...resize(await readPicture(file, 1e8), size)]);
-  return found;
-}"""
+
+def page(options: argparse.Namespace, scratch: Path) -> None:
+    """The page's download, its time from file to stored answer, and its gap from ``predict``."""
+    from playwright.sync_api import sync_playwright
+
+    from keras_pneumonia.predict import predict
+    from keras_pneumonia.store.folder import open_models
+    from keras_pneumonia.tablet.site import loopback_server, write_site
+
+    files, site = list(image_files([options.source])), scratch / "site"
+    write_site(open_models(), site)
+    is_ready = "() => state.textContent.startsWith('Ready')"
+    with loopback_server(site, 0) as server, sync_playwright() as playwright:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        tab = browser.new_page(viewport={"width": 820, "height": 1180})
+        tab.goto(f"http://127.0.0.1:{server.server_port}/")
+        tab.wait_for_function(is_ready, timeout=120_000)
+        started = time.perf_counter()
+        tab.set_input_files("#files", files)
+        tab.wait_for_function(is_ready, polling=50, timeout=0)
+        each = (time.perf_counter() - started) / len(files)
+        with tab.expect_download() as saved:
+            tab.click("#save")
+        rows = list(csv.DictReader(saved.value.path().read_text("utf-8-sig").splitlines()))
+        server.shutdown()
+    # A browser downloads one of LiteRT's two builds.
+    fetched = [path for path in site.rglob("*.*") if "_compat_" not in path.name]
+    download = sum(path.stat().st_size for path in fetched if path.is_file())
+    print(f"{1e3 * each:.0f} ms an image; {download / 1e6:.1f} MB uncompressed")
+    pairs = list(zip(rows, predict(files), strict=True))
+    other = sum((row["model"], row["status"]) != (a.model, a.status) for row, a in pairs)
+    scores = np.array(
+        [(float(row["score"]), a.score) for row, a in pairs if row["score"] and a.score]
+    )
+    gaps, logit_gaps = np.ptp(scores, axis=1), np.ptp(logit(scores.clip(1e-4, 1 - 1e-4)), axis=1)
+    print(
+        f"another model or status for {other} of {len(pairs)}; score gap median "
+        f"{np.median(gaps):.6f}, worst {gaps.max():.4f}; worst logit gap {logit_gaps.max():.2f}"
+    )
 
 
 def agreement(options: argparse.Namespace, scratch: Path) -> None:
-    from playwright.sync_api import expect, sync_playwright
-
     from keras_pneumonia.export import export
     from keras_pneumonia.exporting import saved_model
     from keras_pneumonia.predict import predict
     from keras_pneumonia.store.folder import open_folder
-    from keras_pneumonia.tablet.site import loopback_server, write_site
 
     folder, files = open_folder(), list(image_files([options.source]))
     size, contents = folder.card.input.size, [file.read_bytes() for file in files]
@@ -52,29 +83,6 @@ def agreement(options: argparse.Namespace, scratch: Path) -> None:
             f"{both.sum()} of {len(files)}, by one only {((scores > 0) != (theirs > 0)).sum()}"
         )
 
-    write_site([folder], scratch / "site")
-    with loopback_server(scratch / "site", 0) as server, sync_playwright() as playwright:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        fetched = set()
-        page.context.on("request", lambda request: fetched.add(request.url.split("/", 3)[3]))
-        page.goto(f"http://127.0.0.1:{server.server_port}/")
-        expect(page.locator("#state")).to_have_text("Ready", timeout=60_000)
-        download = sum(
-            (scratch / "site" / (name or "index.html")).stat().st_size for name in fetched
-        )
-        page.evaluate("addEventListener('change', e => window.kept = [...e.target.files], true)")
-        started = time.perf_counter()
-        page.set_input_files("#files", files)
-        page.wait_for_function(f"() => state.textContent == 'Images read: {len(files)}'")
-        each = (time.perf_counter() - started) / len(files)
-        print(f"page: {1e3 * each:.0f} ms an image; {download / 1e6:.1f} MB uncompressed")
-        with page.expect_download() as saved:
-            page.click("#save")
-        rows = csv.DictReader(saved.value.path().read_text().splitlines())
-        theirs = np.array([float(row["score"] or -1) for row in rows])
-        report("page", np.array(page.evaluate(_IN_THE_PAGE, size)), theirs)
-        server.shutdown()
     served = Path(export("savedmodel", scratch / "served")["folder"])
     outputs = saved_model.run(served, np.array(contents, object), "serving_default")
     report(
@@ -111,11 +119,12 @@ def memory(options: argparse.Namespace, scratch: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("benchmark", choices=("agreement", "memory"))
+    parser.add_argument("benchmark", choices=("agreement", "page", "memory"))
     parser.add_argument("source", help="a folder of full-size JPEGs; for memory, the Kermany zip")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        {"agreement": agreement, "memory": memory}[options.benchmark](options, Path(scratch))
+        benchmarks = {"agreement": agreement, "page": page, "memory": memory}
+        benchmarks[options.benchmark](options, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -30,16 +30,17 @@ def main() -> None:
         page.goto((options.classifier.path / REPORT).as_uri())
         page.screenshot(path=DOCS / "report.png")
         write_site([options.detector], scratch / "site")
-        films = {label: phantom.draw(label, 1000).pixels for label in ("viral", "bacterial")}
-        films = {"upside-down": films["viral"][::-1]} | films
+        films = {label: phantom.draw(label, 1000).pixels for label in ("normal", "bacterial")}
+        films = {"upside-down": films["normal"][::-1]} | films
         for label, film in films.items():
             cv2.imwrite(scratch / f"phantom-{label}.png", film)
         with loopback_server(scratch / "site", 0) as server:
             threading.Thread(target=server.serve_forever, daemon=True).start()
             page.goto(f"http://127.0.0.1:{server.server_port}/")
-            expect(page.locator("#state")).to_have_text("Ready", timeout=60_000)
+            expect(page.locator("#state")).to_have_text("Ready.", timeout=60_000)
             page.set_input_files("#files", [scratch / f"phantom-{label}.png" for label in films])
-            expect(page.locator("#state")).to_have_text("Images read: 3")
+            expect(page.locator("#state")).to_contain_text("3 answers", timeout=60_000)
+            page.wait_for_function("() => [...document.images].every((one) => one.complete)")
             page.screenshot(path=DOCS / "tablet.png")
             server.shutdown()
 

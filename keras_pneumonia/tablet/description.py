@@ -1,5 +1,8 @@
 """What Python tells the page: its models, and the limits and word lists of the file reader."""
 
+# The page's reader must follow the Python reader's own constants.
+# ruff: noqa: SLF001
+
 from collections.abc import Sequence
 from typing import Any
 

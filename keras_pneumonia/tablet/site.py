@@ -38,7 +38,9 @@ def write_site(folders: Sequence[ModelFolder], out: Path) -> None:
     files |= _page_files() | _icons() | library_files()
     # Written last, because a change to this file is what tells a tablet to update.
     worker = files.pop(_SERVICE_WORKER)
-    files[_SERVICE_WORKER] = f"const FILES = {json.dumps(_offline_list(files))};\n".encode() + worker
+    files[_SERVICE_WORKER] = (
+        f"const FILES = {json.dumps(_offline_list(files))};\n".encode() + worker
+    )
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / name).write_bytes(content)

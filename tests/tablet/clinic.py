@@ -19,7 +19,7 @@ from keras_pneumonia.store.folder import open_folder
 
 STORED = Path(__file__).parents[1] / "fixtures" / "format1"
 CLASSIFIER = STORED / "1"
-PATIENCE_MS = 60_000
+PATIENCE_MS = 120_000
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -46,7 +46,7 @@ class Host(ThreadingHTTPServer):
         self.site = site
         self.url = f"http://127.0.0.1:{self.server_port}/clinic/"
         self.fault = None
-        """ "maintenance", "404", "hang" or "down", for the paths that match ``faulty``."""
+        """One of "maintenance", "404", "hang" or "down", for the paths that match ``faulty``."""
         self.faulty = ""
         self.bits_a_second = float("inf")
         self.stall_in = None

@@ -51,7 +51,9 @@ PICTURES = {
     "transparent palette PNG": encoded(COLOUR, mode="P", transparency=0),
     "12 bits in a PNG": encoded(DEEP),
     "16-bit PNG": encoded(DEEP * 16),
-    "PNG with a hot pixel": encoded(np.where(np.arange(DEEP.size) == 9, 65535, DEEP.flat).reshape(DEEP.shape)),
+    "PNG with a hot pixel": encoded(
+        np.where(np.arange(DEEP.size) == 9, 65535, DEEP.flat).reshape(DEEP.shape)
+    ),
     "BMP": encoded(COLOUR, "BMP"),
     "WebP": encoded(COLOUR, "WEBP", lossless=True),
     "TIFF": encoded(SMALL, "TIFF", compression="packbits"),

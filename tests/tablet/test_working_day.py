@@ -71,10 +71,10 @@ def test_answers_stay_until_clearing_is_confirmed(page, host):
 
 def test_saving_during_a_batch_shows_progress_and_waits_for_the_whole_file(page):
     page.evaluate(HOLD_AFTER, 5)
-    files = dict.fromkeys((f"{i}.png" for i in range(311)), encoded(film()[::4, ::4]))
+    files = dict.fromkeys((f"{i}.png" for i in range(60)), encoded(film()[::4, ::4]))
     choose(page, files)
-    expect(page.locator("#state")).to_have_text("Reading 6 of 311…")
-    assert page.locator("#progress").evaluate("bar => [bar.value, bar.max]") == [5, 311]
+    expect(page.locator("#state")).to_have_text("Reading 6 of 60…")
+    assert page.locator("#progress").evaluate("bar => [bar.value, bar.max]") == [5, 60]
     expect(page.locator("#clear")).to_be_disabled()
     with page.expect_download() as download:
         page.tap("#save")

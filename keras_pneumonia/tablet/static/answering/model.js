@@ -41,7 +41,7 @@ export function interpret(outputs, card, { width, height }) {
   if (status === "out_of_scope") return { status, reason: card.scope.reasons[outputs.reason[0]] };
   const { label: [label], probabilities, heatmap } = outputs;
   const findings = outputs.findings && card.classes
-    .map((name, i) => ({ name, strength: probabilities[i] }))
+    .map((name, i) => ({ name, strength: rounded(probabilities[i]) }))
     .filter((_, i) => outputs.findings[i - 1])
     .sort((a, b) => b.strength - a.strength)
     .map(({ name }) => name);
