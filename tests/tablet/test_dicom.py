@@ -87,6 +87,10 @@ FILES = {
     "junk in unused bits": dicom(DEEP | 0x8000, BitsStored=12, HighBit=11),
     "two frames": dicom(np.stack([DEEP, DEEP.T])),
     "colour": dicom(COLOUR, "RGB"),
+    "colour in planes": dicom(
+        COLOUR, "RGB", PlanarConfiguration=1, PixelData=COLOUR.transpose(2, 0, 1).tobytes()
+    ),
+    "32 bits": dicom(DEEP, BitsAllocated=32, PixelData=DEEP.astype("u4").tobytes()),
     "implicit": written_as(uid.ImplicitVRLittleEndian),
     "big-endian": written_as(uid.ExplicitVRBigEndian),
     "deflated": written_as(uid.DeflatedExplicitVRLittleEndian),
@@ -145,6 +149,9 @@ FILES |= {
 }
 FILES["range of padding"] = with_tag(FILES["padding"], "PixelPaddingRangeLimit", "US", 3000)
 ROUNDED_OTHERWISE = {
+    "YBR": dicom(np.dstack([GREY, *np.full((2, SIZE, SIZE), 128, "u1")]), "YBR_FULL"),
+    "JPEG 2000, colour": dicom(COLOUR, "RGB", syntax=uid.JPEG2000Lossless),
+    "JPEG-LS, colour": dicom(COLOUR, "RGB", syntax=uid.JPEGLSLossless),
     "12-bit JPEG": holding(
         [imagecodecs.jpeg8_encode(DEEP, 95, bitspersample=12)], uid.JPEGExtended12Bit
     ),
@@ -216,6 +223,7 @@ def test_other_files_are_refused_with_their_cause(modules):
     for content, cause in [
         (saved(report), "has no picture"),
         (dicom(GREY, Rows=20_000, Columns=20_000), "over the limit"),
+        (dicom(GREY, "PALETTE COLOR"), "this kind of DICOM pixels"),
         (holding([b"video"], uid.MPEG2MPML), "cannot read the DICOM compression"),
         (holding([lossless(DEEP[:64], 12)], uid.JPEGLosslessSV1), "damaged"),
     ]:

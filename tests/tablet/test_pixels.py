@@ -54,6 +54,13 @@ PICTURES = {
     "PNG with a hot pixel": encoded(
         np.where(np.arange(DEEP.size) == 9, 65535, DEEP.flat).reshape(DEEP.shape)
     ),
+    "PNG turned 6": encoded(SMALL, exif=turned(6)),
+    "16-bit PNG turned 6": encoded(DEEP, exif=turned(6)),
+    "grey PNG with alpha": encoded(np.dstack([SMALL, SMALL])),
+    "1-bit PNG": encoded(SMALL, mode="1"),
+    "8-bit white-is-zero TIFF": tiff(SMALL, photometric="miniswhite"),
+    "TIFF with alpha": encoded(np.dstack([COLOUR, SMALL]), "TIFF"),
+    "grey BMP": encoded(SMALL, "BMP"),
     "BMP": encoded(COLOUR, "BMP"),
     "WebP": encoded(COLOUR, "WEBP", lossless=True),
     "TIFF": encoded(SMALL, "TIFF", compression="packbits"),
@@ -69,6 +76,8 @@ PICTURES = {
 }
 ROUNDED_OTHERWISE = {
     "colour JPEG": encoded(np.dstack([GREY, GREY // 2 + 60, GREY // 2]), "JPEG"),
+    "lossy WebP": encoded(SMALL, "WEBP"),
+    "CMYK JPEG": encoded(GREY, "JPEG", mode="CMYK"),
     "16-bit colour PNG": cv2.imencode(".png", DEEP_COLOUR)[1].tobytes(),
     "16-bit colour TIFF": tiff(DEEP_COLOUR),
 }
@@ -124,6 +133,8 @@ def test_other_files_are_refused_with_their_cause(modules):
         (b"", "empty"),
         (b"some text", "not a JPEG"),
         (huge + PICTURES["PNG"][33:], "over the limit of 80,000,000 pixels"),
+        (encoded(SMALL, "TIFF", mode="1", compression="group4"), "TIFF's compression"),
+        (encoded(SMALL, "TIFF", mode="1"), "too few grey levels"),
         (encoded(SMALL, "PNG", **moving), "animation"),
         (encoded(SMALL, "WEBP", **moving), "animation"),
     ]:

@@ -6,7 +6,7 @@ const loaded = import("./answering/files.js").then(async ({ loadAnswerer }) => {
   const site = await response.json();
   return { site, answerFile: await loadAnswerer(site, self.name) };
 });
-loaded.then(({ site }) => postMessage(site), (error) => postMessage({ failure: error.message }));
+loaded.then(({ site }) => postMessage(site), (error) => postMessage({ failure: String(error) }));
 
 onmessage = async ({ data: file }) => {
   postMessage(await (await loaded).answerFile(file, () => postMessage("working")));

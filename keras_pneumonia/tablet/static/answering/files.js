@@ -20,7 +20,7 @@ export async function loadAnswerer(site, build) {
       }
       return results;
     } catch (error) {
-      return [{ status: "error", reason: error.message, model: models[0].card.name }];
+      return [{ status: "error", reason: error.message || "the model failed on it", model: models[0].card.name }];
     }
   };
 }

@@ -6,7 +6,7 @@ function reply(worker, patience) {
   return new Promise((resolve, reject) => {
     let timer;
     const wait = () => (timer = patience && setTimeout(() => reject(new Error("it took too long")), patience));
-    worker.onerror = (event) => reject(new Error(event.message ?? "a file of this page is missing"));
+    worker.onerror = (event) => reject(new Error(event.message || "a file of this page is missing"));
     worker.onmessage = ({ data }) => {
       clearTimeout(timer);
       if (data === "working") wait();

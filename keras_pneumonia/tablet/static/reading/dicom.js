@@ -24,8 +24,9 @@ export async function* readDicom(bytes, rules) {
   const [width, height] = [TAGS.Columns, TAGS.Rows].map((tag) => dataset.uint16(tag));
   const count = number(dataset, "NumberOfFrames") || 1, header = headerOf(dataset, rules);
   checkDimensions(width, height, count, rules);
-  if (code(dataset, "PhotometricInterpretation") === "PALETTE COLOR") {
-    throw new Unreadable("this DICOM file has a colour palette, which an X-ray does not");
+  const colours = code(dataset, "PhotometricInterpretation");
+  if (colours === "PALETTE COLOR" || (colours.endsWith("_422") && !syntax) || dataset.uint16(TAGS.BitsAllocated) === 1) {
+    throw new Unreadable("this page cannot read this kind of DICOM pixels, which X-ray machines do not write");
   }
   for (let index = 0; index < count; index++) {
     const grey = displayed(await samplesOf(dataset, syntax, index, count), dataset, rules);

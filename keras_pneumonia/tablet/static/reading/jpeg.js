@@ -14,7 +14,7 @@ export async function readJpeg(bytes, rules, forSize) {
   const reduction = [8, 4, 2].find((times) => Math.min(stored.width, stored.height) >= 2 * forSize * times);
   const reduced = reduction && await decodeReduced(bytes, stored, reduction);
   if (reduced) {
-    const [width, height] = stored.orientation > 4 ? [stored.height, stored.width] : [stored.width, stored.height];
+    const [width, height] = reduced.isTurned ? [stored.height, stored.width] : [stored.width, stored.height];
     return frameOf(reduced, { width, height, file });
   }
   const whole = await decodeInBrowser(file), { width, height } = whole;
@@ -30,7 +30,7 @@ async function decodeReduced(data, stored, reduction) {
   try {
     const { image, complete } = await decoder.decode(), { displayWidth: width, displayHeight: height } = image;
     if (complete && width * height === desiredWidth * desiredHeight) {
-      return { grey: greyOf(rgbaOf(image, width, height), 4), width, height };
+      return { isTurned: image.rotation % 180 !== 0, grey: greyOf(rgbaOf(image, width, height), 4), width, height };
     }
     image.close();
     return null;

@@ -5,7 +5,8 @@ import { BMP } from "../vendor/image-size/dist/esm/types/bmp.js";
 import { PNG } from "../vendor/image-size/dist/esm/types/png.js";
 import { WEBP } from "../vendor/image-size/dist/esm/types/webp.js";
 import { rgbaOf } from "./canvas.js";
-import { OPENCV_GREY, Unreadable, checkDimensions, frameOf, greyOf, to8Bits } from "./pixels.js";
+import { OPENCV_GREY, Unreadable, checkDimensions, frameOf, greyOf, to8Bits, upright } from "./pixels.js";
+import { exifOrientation } from "./tiff.js";
 
 export const PICTURE_FORMATS = [PNG, BMP, WEBP];
 const PNG_DEPTH_AT = 24;
@@ -23,9 +24,9 @@ export async function readPicture(bytes, format, rules) {
     throw new Unreadable("the picture is an animation; save one frame of it");
   }
   // A browser keeps only the high byte of 16 bits, and blackens what is transparent.
-  if (format === PNG && bytes[PNG_DEPTH_AT] === 16) return frameOf(decodePng(bytes, rules));
+  if (format === PNG && bytes[PNG_DEPTH_AT] === 16) return frameOf(await decodePng(bytes, rules));
   const file = new Blob([bytes]), { rgba, ...picture } = await decodeInBrowser(file);
-  return format === PNG && !isOpaque(rgba) ? frameOf(decodePng(bytes, rules)) : frameOf(picture, { file });
+  return format === PNG && !isOpaque(rgba) ? frameOf(await decodePng(bytes, rules)) : frameOf(picture, { file });
 }
 
 function isOpaque(rgba) {
@@ -33,10 +34,18 @@ function isOpaque(rgba) {
   return true;
 }
 
-function decodePng(bytes, rules) {
+async function decodePng(bytes, rules) {
   const png = new PngDecoder(bytes, { checkCrc: true }).decode(), { width, height } = png;
   const samples = png.palette ? convertIndexedToRgb(png) : png.data;
   if (samples.length < width * height) throw new Unreadable("the PNG is transparent and has few grey levels");
   const grey = greyOf(samples, samples.length / (width * height), png.depth === 16 ? OPENCV_GREY : undefined);
-  return { grey: to8Bits(grey, rules), width, height };
+  const exif = pngChunk(bytes, "eXIf");
+  return upright({ grey: to8Bits(grey, rules), width, height }, exif && await exifOrientation(exif));
+}
+
+function pngChunk(bytes, name) {
+  const view = new DataView(bytes.buffer);
+  for (let at = 8; at + 12 <= bytes.length; at += 12 + view.getUint32(at)) {
+    if (String.fromCharCode(...bytes.subarray(at + 4, at + 8)) === name) return bytes.subarray(at + 8, at + 8 + view.getUint32(at));
+  }
 }
