@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import cv2
 
@@ -87,7 +87,7 @@ def _remove_outdated(out: Path, current: set[Path]) -> None:
 
 class _Handler(SimpleHTTPRequestHandler):
     # Windows' registry may call a script plain text, which a browser refuses to run.
-    extensions_map: ClassVar = {".js": "text/javascript", ".wasm": "application/wasm"}
+    extensions_map = {".js": "text/javascript", ".wasm": "application/wasm"}  # noqa: RUF012
 
     def log_message(self, format: str, *args: Any) -> None:
         """A line for each file would bury the address."""
