@@ -36,7 +36,9 @@ def number(cell: object, name: str) -> float:
 def class_name(cell: str) -> str:
     """A typed full stop must not make a class of its own."""
     name = tidy(cell).rstrip(". ")
-    return "-1" if re.fullmatch(r"[-\u2212]1([.,]0+)?", name) else plain_number(name)
+    if re.fullmatch(r"[-\u2212]1([.,]0+)?(e\+?0+)?", name):
+        return "-1"
+    return plain_number(re.sub(r"^(\d(?:[.,]0+)?)e\+?0+$", r"\1", name))
 
 
 def plain_number(cell: str) -> str:

@@ -1,6 +1,7 @@
 """Tell segmentation masks from the films that they are published beside."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -13,17 +14,19 @@ _HINT = re.compile(
     r"mask|seg|lung|label|annot|truth|gt(?<![a-z]gt)(?![a-z])|roi(?<![a-z]roi)(?![a-z])"
 )
 _FLAT_SHARE = 0.9
+_ENOUGH_MASKS = 10
 
 
 class MaskFinder:
     """A mask is named like one and looks like one, since a patient may be called Mask too.
 
-    Of the files in one folder whose names give the same hint, only the first is looked at.
+    Of the files in one folder whose names give the same hint, only the first few are looked at.
     """
 
     def __init__(self, read: Callable[[str], bytes]) -> None:
         self._read = read
-        self._verdicts: dict[tuple[str, ...], bool] = {}
+        self._films: set[tuple[str, ...]] = set()
+        self._masks: Counter[tuple[str, ...]] = Counter()
 
     def __call__(self, name: str) -> bool:
         lower = name.casefold()
@@ -31,9 +34,12 @@ class MaskFinder:
             return False
         folder, _, file = lower.rpartition("/")
         kind = (folder, *_HINT.findall(file))
-        if kind not in self._verdicts:
-            self._verdicts[kind] = self._looks_like_one(name)
-        return self._verdicts[kind]
+        if kind not in self._films and self._masks[kind] < _ENOUGH_MASKS:
+            if self._looks_like_one(name):
+                self._masks[kind] += 1
+            else:
+                self._films.add(kind)
+        return kind not in self._films
 
     def _looks_like_one(self, name: str) -> bool:
         try:

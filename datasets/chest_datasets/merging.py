@@ -67,6 +67,7 @@ def _merged(parts: Sequence[Catalog]) -> Catalog:
         cases += _cases(part, number, site, split, names, own, findings)
         notes.append(f"{site}: {part.description}, {len(part.cases):,} files.")
         notes += [f"  By its name, it is the {split} split."] * bool(split)
+        notes += [f"  Its healthy class is {own}."] * (own not in ("", one_healthy))
         notes += [f"  {note}" for note in part.notes]
         left_out.update(part.left_out)
     diseases = {part.any_disease for part in parts}
@@ -99,9 +100,9 @@ def _site_names(parts: Sequence[Catalog]) -> list[str]:
 
 def _healthy(part: Catalog, has_findings: bool) -> str:
     """The source's healthy class, or nothing for a source of diseases only."""
-    if part.findings:
-        return NO_FINDING
     found = list(filter(sounds_healthy, part.labels))
+    if part.findings:
+        return next(iter(found), NO_FINDING)
     found = list(filter(finds_nothing, found)) or found
     if (has_findings and not found and len(part.labels) > 1) or len(found) > 1:
         raise InputError(

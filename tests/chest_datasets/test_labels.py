@@ -53,6 +53,24 @@ def test_unsure_labels_are_left_out_and_counted(read, word):
     assert labels(read("label", "0", "1", word, labels={word: "1"})) == ["0", "1", "1"]
 
 
+@pytest.mark.parametrize("cell", ["(1.0)", "1.0-", "#DIV/0!", "0.83", "inf"])
+def test_a_damaged_number_is_no_class(read, cell):
+    assert labels(read("label", '"0,0"', '"1,0"', "1.0E+00")) == ["0", "1", "1"]
+    with pytest.raises(InputError, match="line 4: the label is"):
+        read("label", "0", "1", cell)
+
+
+def test_a_table_for_each_split(tmp_path):
+    for split in ("train", "valid"):
+        write(tmp_path / split / "a.png", b"x")
+        write(tmp_path / split / "_classes.csv", b"filename, tb, normal\na.png, 1, 0")
+    assert [case.split for case in open_source(tmp_path).cases] == ["train", "validation"]
+    for damaged in (b"", b"filename,tb,normal\na.png,1,0,7"):
+        write(tmp_path / "valid" / "_classes.csv", damaged)
+        with pytest.raises(InputError, match="valid/_classes"):
+            open_source(tmp_path)
+
+
 def test_minus_one_without_zero_is_asked_about(read):
     with pytest.raises(InputError, match="--label=-1=normal"):
         read("label", "1", "-1")

@@ -117,6 +117,12 @@ def test_a_picture_in_two_sources_is_kept_once_with_what_both_know(rsna, tmp_pat
     assert tested == ["rsna", "other", "other"]
 
 
+def test_the_demo_merges_for_a_detector(rsna):
+    catalog = open_source([rsna(count=3), "demo"]).for_detection()
+    assert catalog.findings == ("Lung Opacity", "Other Abnormality", "bacterial", "viral")
+    assert catalog.synthetic and catalog.cases[3].label == "No Finding"
+
+
 def test_the_real_adult_sets(real_data):
     names = ("rsna_224.zip", "nih_512.zip", "nih_more_224.zip")
     catalog = open_source([real_data / name for name in names]).for_detection()

@@ -27,6 +27,8 @@ _MARKS = {
     **dict.fromkeys(("-1", "u", "uncertain", "unknown", "?"), UNCERTAIN),
 }
 _NOT_DISEASES = ("supportdevices", "unlabeled", "unlabelled")
+_DECIMAL_COMMA = re.compile(r"\d,0+")
+_DAMAGED_NUMBER = re.compile(r"#.*|-?inf|(?!-?\d+$)[-+().%\d ]+")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
@@ -41,9 +43,10 @@ class Labels:
     notes: tuple[str, ...] = ()
 
 
-def from_names(cells: list[str], renames: Mapping[str, str]) -> Labels:
+def from_names(table: Table, place: int, renames: Mapping[str, str]) -> Labels:
     """``mass|nodule`` and ``['mass', 'nodule']`` are lists; ``mass, nodule`` often is."""
     renamed = set(map(key_of, renames))
+    cells = table.column(place)
     distinct = set(cells)
     alone = set(map(class_name, distinct))
     open_cells = {cell for cell in distinct if key_of(cell) not in renamed}
@@ -63,11 +66,19 @@ def from_names(cells: list[str], renames: Mapping[str, str]) -> Labels:
         return label_of(names) if names else ""
 
     labels = {cell: label(cell) for cell in distinct}
+    if "0" in labels.values():
+        for cell in sorted(open_cells):
+            if _DAMAGED_NUMBER.fullmatch(labels[cell]):
+                raise InputError(
+                    f"{table.where}, line {table.lines[cells.index(cell)]}: the label is {cell!r}; "
+                    f"expected a class's number, or --label '{cell}=NEW' to say what it means"
+                )
     return Labels([labels[cell] for cell in cells], [()] * len(cells))
 
 
 def _parts(cell: str, separator: str) -> list[str]:
-    return list(filter(None, map(class_name, re.split(separator, cell))))
+    parts = [cell] if _DECIMAL_COMMA.fullmatch(cell) else re.split(separator, cell)
+    return list(filter(None, map(class_name, parts)))
 
 
 def _are_lists(cells: list[list[str]], alone: Collection[str]) -> bool:

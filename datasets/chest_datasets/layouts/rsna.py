@@ -11,9 +11,10 @@ Its traps:
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 
 from chest_datasets.catalog import Box, Case, Catalog
-from chest_datasets.cells import is_unknown, number, plain_number
+from chest_datasets.cells import class_name, is_unknown, number
 from chest_datasets.errors import InputError, UnreadableImage, located
 from chest_datasets.files import Tree, films, last_named, stem_of
 from chest_datasets.images import read_frames
@@ -28,6 +29,7 @@ CREDIT = (
 OPACITY, OTHER = "Lung Opacity", "Other Abnormality"
 LABEL_TABLE = r"stage_\d_train_labels[^/]*\.csv"
 _OWN_TABLES = r"stage_\d_|headers\.csv"
+_target = lru_cache(16)(class_name)
 _SIDE = 1024
 _CLASSES = {"normal": NO_FINDING, "lungopacity": OPACITY, "nolungopacitynotnormal": OTHER}
 _BOX_COLUMNS = ("x", "y", "width", "height")
@@ -96,7 +98,7 @@ def _targets(tree: Tree, table: str) -> tuple[dict[str, bool], dict[str, list[Co
     corners = defaultdict(list)
     for line, row in read_rows(tree.read(table), where, columns, columns):
         with located(f"{where}, line {line}"):
-            stem, target = row["patientid"].casefold(), plain_number(row["target"])
+            stem, target = row["patientid"].casefold(), _target(row["target"])
             if target not in ("0", "1"):
                 raise InputError(f"the Target is {row['target']!r}; expected 0 or 1")
             if targets.setdefault(stem, target == "1") != (target == "1"):

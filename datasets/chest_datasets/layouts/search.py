@@ -59,7 +59,9 @@ def _read(tree: Tree, reading: Reading) -> Catalog:
         for name, error in found.errors.items():
             # Perhaps it is another split of the same source.
             loaded = _any_table(tree, name)
-            if table.split_of(name) and (loaded is None or looks_like_labels(loaded)):
+            if table.split_of(name) and (
+                not loaded or not loaded.rows or looks_like_labels(loaded)
+            ):
                 raise error
         catalog = table.read(tree, at_top or found.understood, reading)
         names, others = films(tree)

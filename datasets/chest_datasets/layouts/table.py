@@ -150,7 +150,7 @@ def split_of(name: str) -> str:
 def _labels(sheet: Sheet, reading: Reading) -> Labels:
     if sheet.findings:
         return label_cells.from_columns(sheet.table, sheet.findings)
-    return label_cells.from_names(sheet.table.column(sheet.roles["label"]), reading.labels)
+    return label_cells.from_names(sheet.table, sheet.roles["label"], reading.labels)
 
 
 def _lacking(labels: Labels, findings: set[str]) -> Labels:
