@@ -140,7 +140,7 @@ def _separated(text: str) -> list[Lines]:
         return ((reader.line_num, cells) for cells in reader)
 
     readings = [parted(separator) for separator in _SEPARATORS if separator in text]
-    if set(next(filter(str.strip, lines), "")).isdisjoint(_SEPARATORS):
+    if set(next((line for line in lines if line.strip()), "")).isdisjoint(_SEPARATORS):
         readings.append(enumerate(map(str.split, lines), 1))
     return readings
 

@@ -57,7 +57,7 @@ def from_names(table: Table, place: int, renames: Mapping[str, str]) -> Labels:
             return class_name(cell) or "n/a"
         if is_unknown(cell):
             return ""
-        if cell[0] + cell[-1] in ("[]", "{}", "()"):
+        if cell[0] + cell[-1] in ("[]", "{}") or cell.startswith(("('", "()")):
             quoted = ["".join(found) for found in _QUOTED.findall(cell)]
             names = _parts("|".join(quoted), r"\|") or _parts(cell[1:-1], "[,;|]")
             return label_of(names or ["no finding"])
