@@ -1,19 +1,43 @@
 import os
+import pickle
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
-from helpers import DETECTOR, command
+from helpers import DETECTOR, class_folders, command, findings_table
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One folder for all the processes of a test run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def once(shared_folder):
+    """``once(name, make)`` calls ``make(folder)`` in one process, and gives all its result."""
+
+    def made_once(name, make):
+        folder, result = shared_folder / name, shared_folder / f"{name}.pickle"
+        with FileLock(shared_folder / f"{name}.lock"):
+            if not result.exists():
+                folder.mkdir(exist_ok=True)
+                result.write_bytes(pickle.dumps(make(folder)))
+        return pickle.loads(result.read_bytes())
+
+    return made_once
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(shared_folder):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("KERAS_PNEUMONIA_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("KERAS_PNEUMONIA_CACHE", str(shared_folder / "cache"))
         yield
 
 
@@ -26,10 +50,9 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def demo_run(tmp_path_factory):
+def demo_run(once):
     """The README's first command, run once: its working folder and what it printed."""
-    folder = tmp_path_factory.mktemp("demo")
-    done = command("train", "--data", "demo", cwd=folder)
+    folder, done = once("demo", lambda at: (at, command("train", "--data", "demo", cwd=at)))
     assert done.returncode == 0, done.stderr
     return folder, done
 
@@ -39,17 +62,37 @@ def demo_model(demo_run):
     return demo_run[0] / "saved_models" / "tiny" / "1"
 
 
-@pytest.fixture(scope="session")
-def detector_run(tmp_path_factory):
+def trained(folder, data, model="tiny", **options):
     from keras_pneumonia.train import train
 
-    folder = tmp_path_factory.mktemp("detector")
-    return train("demo", "efficientdet", folder / "tiny", config=DETECTOR, run_dir=folder)
+    return train(data, model, folder / "tiny", run_dir=folder / "runs", **options)
+
+
+@pytest.fixture(scope="session")
+def detector_run(once):
+    return once("detector", lambda at: trained(at, "demo", "efficientdet", config=DETECTOR))
 
 
 @pytest.fixture(scope="session")
 def detector(detector_run):
     return detector_run.model
+
+
+@pytest.fixture(scope="session")
+def multilabel_run(once):
+    """Its table is labels.csv, two folders above the model."""
+    config = {"epochs": 3, "scope": {"epochs": 1}}
+    return once("multilabel", lambda at: trained(at, findings_table(at, 240), config=config))
+
+
+@pytest.fixture(scope="session")
+def no_healthy_run(once):
+    """Plain phantoms stand for a third disease."""
+    names = {"fungal": "normal", "bacterial": "bacterial", "viral": "viral"}
+    options = {"no_healthy": True, "config": {"epochs": 3, "scope": {"epochs": 1}}}
+    return once(
+        "no_healthy", lambda at: trained(at, class_folders(at / "x", 40, names=names), **options)
+    )
 
 
 @pytest.fixture

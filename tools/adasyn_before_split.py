@@ -11,12 +11,14 @@ from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
 from chest_datasets.sources import open_source
 from keras_pneumonia.evaluation import intervals
-from keras_pneumonia.evaluation.pages import show_interval, show_value
-from keras_pneumonia.job import Job, recipe_on
+from keras_pneumonia.models.running import network_runner
 from keras_pneumonia.pipeline.adasyn import adasyn
-from keras_pneumonia.training.diagnosis import Validation, class_task, in_memory
+from keras_pneumonia.recipes.request import RecipeRequest
+from keras_pneumonia.reporting.pages import show_interval, show_value
+from keras_pneumonia.training.class_lesson import class_lesson, in_memory
 from keras_pneumonia.training.fit import fit
-from keras_pneumonia.training.task import run_in_batches
+from keras_pneumonia.training.validation import Validation
+from keras_pneumonia.workflows.job import Job, recipe_on
 
 
 def main() -> None:
@@ -27,7 +29,7 @@ def main() -> None:
     parser.add_argument("--learning-rate", type=float, default=5e-4)
     options = vars(parser.parse_args())
     catalog = open_source(options.pop("data"))
-    recipe = recipe_on(catalog, "zoocnn", options | {"keep": "last"}, "the options", "paper")
+    recipe = recipe_on(catalog, RecipeRequest("zoocnn", "paper", options | {"keep": "last"}))
     data = Job(catalog, recipe).data
     images, labels, patients = (data.column("train", n) for n in ("image", "label", "patient"))
     images = images[..., 0]
@@ -35,9 +37,9 @@ def main() -> None:
 
     def run(name: str, taught: tuple, held_out: tuple, groups: np.ndarray) -> None:
         watched = Validation.of(taught[0][:64], taught[1][:64])
-        task = class_task(in_memory(*taught), np.bincount(taught[1]).tolist(), watched, "none")
-        network = fit(recipe, task, 0, quiet=True).network()
-        right = run_in_batches(network, held_out[0]).argmax(axis=1) == held_out[1]
+        lesson = class_lesson(in_memory(*taught), np.bincount(taught[1]).tolist(), watched, "none")
+        network = fit(recipe, lesson, 0, quiet=True).network()
+        right = network_runner(network)(held_out[0]).argmax(axis=1) == held_out[1]
         is_real = np.array([image.tobytes() in real for image in held_out[0]])
         for kind, among in {"all": is_real | True, "real": is_real, "blended": ~is_real}.items():
             (found,) = intervals.estimate({kind: intervals.share(right, among)}, groups).values()

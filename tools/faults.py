@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from keras_pneumonia.runtime.folder import checksum, open_folder, versions
+from keras_pneumonia.store.folder import checksum, open_folder, versions
 
 RECIPE = {"image_size": 32, "epochs": 8, "min_epoch_steps": 60, "scope": {"epochs": 1}}
 TRAINING = ["--data", "demo", "--config", "recipe.json", "--resume"]
@@ -36,7 +36,7 @@ def run(name: str, seconds: float | None = None) -> subprocess.CompletedProcess 
 def check_models(known: dict[Path, str]) -> None:
     for version in versions(Path("models")):
         folder = open_folder(version)
-        list(map(folder.checked, folder.card["sha256"]))
+        list(map(folder.checked, folder.card.sha256))
         assert (version / "saved_model.pb").exists(), version
         for file in filter(Path.is_file, version.rglob("*")):
             known.setdefault(file, checksum(file))

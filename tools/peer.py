@@ -60,7 +60,7 @@ def train(arrays: str) -> dict:
     with torch.inference_mode(), autocast:
         parts = data["test_images"][:, None].float().split(BATCH)
         logits = torch.cat([model.eval()(as_input(part)) for part in parts])
-    return {"seconds": seconds, "probabilities": logits.float().softmax(1).tolist()}
+    return {"seconds": seconds, "logits": logits.float().tolist()}
 
 
 def forms_of(make: Callable[[], torch.nn.Module], example: torch.Tensor) -> dict[str, Callable]:

@@ -10,10 +10,10 @@ import tensorflow as tf
 from tensorflow.tsl.profiler.protobuf import xplane_pb2
 
 from chest_datasets.sources import open_source
-from keras_pneumonia.job import Job, recipe_on
 from keras_pneumonia.pipeline.batches import training_batches
-from keras_pneumonia.training.diagnosis import diagnosis_task
+from keras_pneumonia.recipes.request import RecipeRequest
 from keras_pneumonia.training.fit import compiled
+from keras_pneumonia.workflows.job import Job, recipe_on
 
 
 def images_a_second(work, batch_size: int, seconds: float = 3) -> float:
@@ -43,14 +43,14 @@ def dearest_operators(work) -> str:
 
 def profile(model: str, changes: dict, preset: str = "default") -> dict:
     catalog = open_source("demo")
-    job = Job(catalog, recipe := recipe_on(catalog, model, changes, "the options", preset))
-    task = diagnosis_task(job.data, job.validation, recipe)
+    job = Job(catalog, recipe := recipe_on(catalog, RecipeRequest(model, preset, changes)))
+    lesson = job.lesson()
     options = {"augmentation": recipe.augmentation, "batch_size": recipe.batch_size}
     stream = iter(
-        training_batches(task.examples, targets=task.targets, steps=10**4, seeds=[0], **options)
+        training_batches(lesson.examples, targets=lesson.targets, steps=10**4, seeds=[0], **options)
     )
     pipeline = images_a_second(lambda: next(stream), recipe.batch_size)
-    network = compiled(recipe, task, 10**4)
+    network = compiled(recipe, lesson, 10**4)
     network.make_train_function()
 
     def step() -> None:

@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chest_datasets.catalog import findings_of, tidy
-from chest_datasets.examples import Examples
-from keras_pneumonia.evaluation.calibration import UNKNOWN_DISEASE
-from keras_pneumonia.operating_point import STATUSES
-from keras_pneumonia.runtime.lite import RAW_SIGNATURE, LiteModel, Outputs
+from chest_datasets.names import findings_of, tidy
+from keras_pneumonia.store.operating_point import STATUSES
+
+if TYPE_CHECKING:  # it imports SciPy, which predict does without
+    from chest_datasets.examples import Examples
+
+UNKNOWN_DISEASE = -1
+"""The class number of a diseased image whose disease is none of the model's classes."""
 
 
 def label_indices(names: np.ndarray, healthy: str, classes: list[str]) -> np.ndarray:
@@ -19,22 +22,29 @@ def label_indices(names: np.ndarray, healthy: str, classes: list[str]) -> np.nda
     return np.array([index.get(tidy(name), UNKNOWN_DISEASE) for name in names.tolist()])
 
 
-def targets_of(names: np.ndarray, healthy: str, classes: list[str], findings: bool) -> np.ndarray:
-    """Class numbers or, for ``findings``, a 0-or-1 row for each image."""
-    if not findings:
-        return label_indices(names, healthy, classes)
+def finding_labels(examples: "Examples", healthy: str, classes: list[str]) -> np.ndarray:
+    """(image, class): 1 for present, 0 for absent and -1 for unknown. Column 0 is health."""
     wanted = list(map(tidy, [healthy, *classes[1:]]))
-    kinds, which = np.unique(names, return_inverse=True)
-    return np.array([np.isin(wanted, findings_of(tidy(kind))) for kind in kinds], float)[which]
+
+    def listed(joined: np.ndarray) -> np.ndarray:
+        kinds, which = np.unique(joined, return_inverse=True)
+        return np.array([np.isin(wanted, findings_of(tidy(kind))) for kind in kinds], float)[which]
+
+    return listed(examples.label) - listed(examples.unknown)
 
 
 @dataclass(frozen=True)
 class Scored:
-    examples: Examples
+    examples: "Examples"
     classes: list[str]
-    truth: np.ndarray
+    healthy: str
+    """What the data calls the model's first class."""
     outputs: dict[str, np.ndarray]
     """From the ``raw`` signature, so refused images have a score too."""
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return label_indices(self.examples.label, self.healthy, self.classes)
 
     @property
     def diseased(self) -> np.ndarray:
@@ -52,19 +62,10 @@ class Scored:
     def positive(self) -> np.ndarray:
         return self.label != 0
 
-    @property
-    def right(self) -> np.ndarray:
-        return self.positive == self.diseased
-
-    @property
-    def has_model_classes(self) -> bool:
-        return "findings" not in self.outputs and UNKNOWN_DISEASE not in self.truth
-
     @cached_property
-    def has_finding(self) -> np.ndarray:
-        """(image, class), for a model whose findings may come together."""
-        listed = targets_of(self.examples.label, "", self.classes, findings=True) > 0
-        return np.column_stack([~self.diseased, listed[:, 1:]])
+    def findings(self) -> np.ndarray:
+        """``finding_labels``, for a model whose findings may come together."""
+        return finding_labels(self.examples, self.healthy, self.classes)
 
     @cached_property
     def box_truth(self) -> np.ndarray:
@@ -72,35 +73,12 @@ class Scored:
         names = self.examples.box_label
         return label_indices(names.ravel(), "", self.classes).clip(min=0).reshape(names.shape)
 
-    @property
-    def is_boxed(self) -> np.ndarray:
-        return self.box_truth.sum(axis=1) > 0
-
-    @property
-    def has_boxes(self) -> bool:
-        return "boxes" in self.outputs and bool(self.box_truth.any())
-
     def with_status(self, status: str) -> np.ndarray:
         return self.outputs["status"] == STATUSES.index(status)
 
+    def __len__(self) -> int:
+        return len(self.examples)
+
     def __getitem__(self, which: np.ndarray) -> "Scored":
         outputs = {name: values[which] for name, values in self.outputs.items()}
-        return Scored(self.examples[which], self.classes, self.truth[which], outputs)
-
-
-def scored_by(outputs: Outputs, classes: list[str], examples: Examples, healthy: str) -> Scored:
-    return Scored(examples, classes, label_indices(examples.label, healthy, classes), outputs)
-
-
-def score_examples(
-    tflite: Path,
-    classes: list[str],
-    examples: Examples,
-    healthy: str,
-    refused_by_header: np.ndarray | None = None,
-) -> Scored:
-    """Figures always come from the TFLite file, because that is what ``predict`` runs."""
-    outputs = LiteModel(tflite.read_bytes(), RAW_SIGNATURE).run_all(examples.image)
-    if refused_by_header is not None:
-        outputs["status"][refused_by_header] = STATUSES.index("out_of_scope")
-    return scored_by(outputs, classes, examples, healthy)
+        return Scored(self.examples[which], self.classes, self.healthy, outputs)

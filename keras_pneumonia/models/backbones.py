@@ -12,9 +12,11 @@ from keras import KerasTensor, layers
 from safetensors import SafetensorError
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.models import pretrained, scopes
-from keras_pneumonia.models.recipe import Head, Recipe
+from keras_pneumonia.models import pretrained
 from keras_pneumonia.models.registry import Entry
+from keras_pneumonia.recipes import scopes
+from keras_pneumonia.recipes.schema import Head, Recipe
+from keras_pneumonia.support.keras_internals import all_layers
 
 BACKBONE = "backbone_"
 
@@ -41,7 +43,7 @@ def timm_backbone(architecture: str, size: int, weights: str | None = None) -> k
 def attached(backbone: keras.Model, outputs: Any, x: KerasTensor, architecture: str) -> Any:
     """Its batch norms go on learning. Held fixed, they let a high rate kill the features."""
     cut = keras.Model(backbone.input, outputs, name=BACKBONE + architecture)
-    for layer in cut._flatten_layers():
+    for layer in all_layers(cut):
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.9  # or the statistics of a short run would still be ImageNet's
     return cut(layers.Concatenate()([x, x, x]))

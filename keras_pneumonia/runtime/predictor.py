@@ -1,7 +1,8 @@
-"""Files to answers."""
+"""Images to answers."""
 
+import dataclasses
 import itertools
-import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,59 +10,57 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from chest_datasets.errors import InputError, UnreadableImage
+from chest_datasets.errors import InputError, NotAnImage, UnreadableImage
 from chest_datasets.files import Item, image_files, map_in_order, read_file
 from chest_datasets.images import read_frames
-from chest_datasets.pixels import Frame, resize
-from keras_pneumonia.operating_point import STATUSES
-from keras_pneumonia.runtime.answers import Answer
-from keras_pneumonia.runtime.folder import CARD, TFLITE, ModelFolder, contract, open_folder
+from chest_datasets.pixels import Frame, Header, resize
+from keras_pneumonia import tasks
+from keras_pneumonia.runtime import reading_outputs
 from keras_pneumonia.runtime.headers import header_objection
-from keras_pneumonia.runtime.lite import LiteModel, Outputs
-from keras_pneumonia.runtime.overlays import OverlayWriter, overlay, with_boxes
+from keras_pneumonia.runtime.inputs import frames_of
+from keras_pneumonia.runtime.lite import Outputs
+from keras_pneumonia.runtime.local import LocalModel
+from keras_pneumonia.runtime.overlays import OverlayWriter
+from keras_pneumonia.runtime.prediction import Answer
+from keras_pneumonia.store.card import Contract
+from keras_pneumonia.store.folder import open_models
+from keras_pneumonia.store.operating_point import STATUSES
 
 
 class Model(Protocol):
     name: str
-    contract: dict[str, Any]
+    contract: Contract
     batch_size: int
 
     def run(self, images: Sequence[np.ndarray]) -> list[Outputs]: ...
 
 
-class LocalModel:
-    batch_size = 1
-
-    def __init__(self, folder: ModelFolder) -> None:
-        self.name, self.contract = folder.name, contract(folder.card)
-        content = folder.checked(TFLITE).read_bytes()
-        # The file carries the card's classes and size too, and a checksum covers those.
-        if any(
-            json.dumps(self.contract[key]).encode() not in content for key in ("classes", "input")
-        ):
-            raise InputError(f"{folder.path / CARD}: its classes or input differ from {TFLITE}'s")
-        self._lite = LiteModel(content)
-
-    def run(self, images: Sequence[np.ndarray]) -> list[Outputs]:
-        return list(map(self._lite, images))
-
-
 @dataclass(frozen=True)
 class _Question:
-    """A frame that is ready for the model."""
+    """A frame that is ready for the models."""
 
     file: str
-    frame: int | None
-    square: np.ndarray
-    size: tuple[int, int]
-    original: Frame | None
+    frame: int | None = None
+    header: Header = dataclasses.field(default_factory=Header)
+    squares: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)
+    size: tuple[int, int] = (0, 0)
+    original: Frame | None = None
     """Kept only to draw on."""
 
 
 class Predictor:
-    """A loaded model folder, or a model on a server. It may be shared between threads.
+    """Loaded models that answer for images. It needs no TensorFlow, and threads may share it.
 
-    >>> Predictor().answer(Frame(np.zeros((300, 400), np.uint8))).status
+    Args:
+        model: A model folder, its parent, ``"pediatric"`` or ``"adult"``. By default each image
+            goes to the shipped model that suits the patient's age.
+        heatmaps: A folder to write each answered image to, with its heat map.
+        server: The URL of a model on TensorFlow Serving, in place of ``model``.
+        overlays: The same as ``heatmaps``, for a detector's boxes.
+        min_score: Show boxes from this score, in place of the model's own threshold.
+        pictures: Put the heat map or the boxes in each answer's ``picture``.
+
+    >>> Predictor().answer(np.zeros((300, 400), np.uint8)).status
     'out_of_scope'
     """
 
@@ -72,132 +71,171 @@ class Predictor:
         server: str | None = None,
         overlays: str | Path | None = None,
         min_score: float | None = None,
+        pictures: bool = False,
     ) -> None:
-        self.model: Model
+        self.models: Sequence[Model]
         if server and model:
             raise InputError("pass --model or --server, not both")
         if server:
             from keras_pneumonia.runtime.remote import RemoteModel  # urllib is slow to import
 
-            self.model = RemoteModel(server)
+            self.models = [RemoteModel(server)]
         else:
-            self.model = LocalModel(open_folder(model))
-        self.task = self.model.contract.get("task", "classification")  # format 1 may lack it
-        if self.task == "detection" and heatmaps:
+            self.models = [LocalModel(folder) for folder in open_models(model)]
+        has_boxes = [tasks.named(one.contract.task).has_boxes for one in self.models]
+        if all(has_boxes) and heatmaps:
             raise InputError("a detector draws boxes, not heat maps; pass --overlays")
-        if self.task != "detection" and (overlays or min_score is not None):
+        if not any(has_boxes) and (overlays or min_score is not None):
             raise InputError("--overlays and --min-score are for detectors; try --heatmaps")
         if min_score is not None and not 0 <= min_score <= 1:
             raise InputError(f"--min-score is {min_score:g}; expected 0 to 1")
-        pictures, self._min_score = heatmaps or overlays, min_score
-        self._pictures = OverlayWriter(Path(pictures)) if pictures else None
-
-    def answer_paths(self, paths: Iterable[str | Path]) -> Iterator[Answer]:
-        """One answer for each image or frame, in input order. Only a few are in memory at once."""
-        files = image_files(paths)
-        if self._pictures:  # their folder may lie inside an input folder
-            files = itertools.filterfalse(self._pictures.is_output, files)
-        batches = _batches(files, self.model.batch_size)
-        return itertools.chain.from_iterable(map_in_order(self._answer_files, batches))
-
-    def answer(self, frame: Frame, file: str = "") -> Answer:
-        return self._settle([self._ask(frame, file, frame if self._pictures else None)])[0]
-
-    def _answer_files(self, paths: list[Path]) -> list[Answer]:
-        items: list[_Question | Answer] = []
-        for path in paths:
-            try:
-                items += list(self._ask_about(path))
-            except UnreadableImage as error:
-                items.append(self._answer(str(path), "error", reason=str(error)))
-        batches = _batches(iter(items), self.model.batch_size)
-        return [answer for batch in batches for answer in self._settle(batch)]
-
-    def _ask_about(self, path: Path) -> Iterator[_Question | Answer]:
-        data = read_file(path)
-        for frame in read_frames(data, self.model.contract["input"]["size"]):
-            original = frame if self._pictures else None
-            if original and frame.full_size:
-                original = next(read_frames(data))
-            yield self._ask(frame, str(path), original)
-
-    def _ask(self, frame: Frame, file: str, original: Frame | None) -> _Question | Answer:
-        contract = self.model.contract
-        if objection := header_objection(frame.header, contract["scope"]["header_limits"]):
-            return self._answer(file, "out_of_scope", reason=objection, frame=frame.number)
-        square = resize(frame.pixels, contract["input"]["size"])
-        size = frame.full_size or (frame.pixels.shape[1], frame.pixels.shape[0])
-        return _Question(file, frame.number, square, size, original)
-
-    def _settle(self, items: list[_Question | Answer]) -> list[Answer]:
-        squares = [item.square for item in items if isinstance(item, _Question)]
-        outputs = iter(self.model.run(squares) if squares else [])
-        return [
-            self._interpret(item, next(outputs)) if isinstance(item, _Question) else item
-            for item in items
-        ]
-
-    def _interpret(self, question: _Question, outputs: Outputs) -> Answer:
-        file, frame, contract = question.file, question.frame, self.model.contract
-        status = STATUSES[outputs["status"]]
-        if status == "out_of_scope":
-            reason = contract["scope"]["reasons"][outputs["reason"]]
-            return self._answer(file, status, reason=reason, frame=frame)
-        more = (
-            self._boxes(question, outputs) if "boxes" in outputs else self._heat(question, outputs)
-        )
-        if "findings" in outputs:
-            passed = np.flatnonzero(outputs["findings"]) + 1
-            strongest_first = sorted(passed, key=lambda i: -outputs["probabilities"][i])
-            more["findings"] = [contract["classes"][i] for i in strongest_first]
-        probabilities = [round(value, 6) for value in outputs["probabilities"].tolist()]
-        return self._answer(
-            file,
-            status,
-            label=contract["classes"][outputs["label"]],
-            positive=bool(outputs["label"]),
-            score=round(float(outputs["score"]), 6),
-            probabilities=dict(zip(contract["classes"], probabilities, strict=True)),
-            frame=frame,
-            **more,
-        )
-
-    def _heat(self, question: _Question, outputs: Outputs) -> dict[str, Any]:
-        """An ensemble's deviation is written beside its heat map."""
-        film, writer = question.original, self._pictures
-        if not (film and writer):
-            return {}
-        written = {
-            name: writer.write(question.file, film, name, overlay(film.pixels, outputs[name]))
-            for name in outputs
-            if name.startswith("heatmap")
+        self._writers = {
+            is_boxes: OverlayWriter(Path(folder))
+            for is_boxes, folder in ((False, heatmaps or overlays), (True, overlays or heatmaps))
+            if folder
         }
-        return {"heatmap": written["heatmap"]}
+        self._min_score, self._keeps_pictures = min_score, pictures
+        self._batch_size = self.models[0].batch_size
 
-    def _boxes(self, question: _Question, outputs: Outputs) -> dict[str, Any]:
-        scores, labels, count = outputs["box_scores"], outputs["box_labels"], int(outputs["count"])
-        if self._min_score is not None:
-            count = int(np.sum((scores >= self._min_score) & (labels > 0)))
-        shares = outputs["boxes"][:count].astype(float)
-        boxes = [
-            {"label": self.model.contract["classes"][label], "score": round(score, 6), "box": box}
-            for label, score, box in zip(
-                labels,
-                scores.tolist(),
-                (shares * (2 * question.size)).round(1).tolist(),
-                strict=False,
-            )
-        ]
-        if not (question.original and self._pictures):
-            return {"boxes": boxes}
-        captions = [f"{box['label']} {box['score']:.2f}" for box in boxes]
-        picture = with_boxes(question.original.pixels, zip(captions, shares, strict=True))
-        path = self._pictures.write(question.file, question.original, "boxes", picture)
-        return {"boxes": boxes, "overlay": path}
+    @property
+    def names(self) -> list[str]:
+        return [model.name for model in self.models]
 
-    def _answer(self, file: str, status: str, **fields: Any) -> Answer:
-        synthetic = self.model.contract["synthetic"] or None
-        return Answer(file, self.model.name, status, synthetic=synthetic, task=self.task, **fields)
+    def answer(self, frame: Any, file: str = "") -> Answer:
+        """The answer for one image in memory.
+
+        Args:
+            frame: A NumPy array (8-bit, 16-bit or float; grey or RGB), a Pillow image, a pydicom
+                data set, or a ``Frame`` from ``read_frames``.
+            file: What to call it in the answer.
+        """
+        first, *more = frames_of(frame)
+        if more:
+            raise InputError(f"the image has {1 + len(more)} frames; pass it to answer_all")
+        return self._settle([self._ask(first, file, first)])[0]
+
+    def answer_bytes(self, data: bytes, name: str) -> list[Answer]:
+        """One answer for each frame of a file's content, or one ``error`` answer."""
+        return self._settle(self._questions(name, self._ask_about(data, name)))
+
+    def answer_all(self, inputs: Iterable[Any]) -> Iterator[Answer]:
+        """One answer for each image or frame, in input order. Only a few are in memory at once.
+
+        Args:
+            inputs: Files, folders, or what ``answer`` takes. Those in memory are named by their
+                position.
+        """
+        groups: list[Iterable[tuple[str, Any, bool]]] = []
+        for position, item in enumerate(inputs):
+            if isinstance(item, str | os.PathLike):
+                is_folder = os.path.isdir(item)
+                files = image_files([Path(item)])
+                groups.append(zip(itertools.repeat(""), files, itertools.repeat(is_folder)))
+            else:
+                groups.append([(str(position), item, False)])
+        batches = _batches(itertools.chain.from_iterable(groups), self._batch_size)
+        return itertools.chain.from_iterable(map_in_order(self._answer_batch, batches))
+
+    def _answer_batch(self, batch: list[tuple[str, Any, bool]]) -> list[Answer]:
+        items = []
+        for name, item, was_in_folder in batch:
+            name = name or str(item)
+            items += self._questions(name, self._ask_about(item, name), was_in_folder)
+        return self._settle(items)
+
+    def _questions(
+        self, name: str, asked: Iterator[_Question], skip_reports: bool = False
+    ) -> list[_Question | Answer]:
+        try:
+            return list(asked)
+        except UnreadableImage as error:
+            if skip_reports and isinstance(error, NotAnImage):
+                return []
+            return [_answer(self.models[0], _Question(name), "error", reason=str(error))]
+
+    def _ask_about(self, item: Any, name: str) -> Iterator[_Question]:
+        if not isinstance(item, Path | bytes):
+            yield from (self._ask(frame, name, frame) for frame in frames_of(item))
+            return
+        data = read_file(item) if isinstance(item, Path) else item
+        for frame in read_frames(data, max(model.contract.detail for model in self.models)):
+            is_reduced = frame.full_size and (self._writers or self._keeps_pictures)
+            yield self._ask(frame, name, next(read_frames(data)) if is_reduced else frame)
+
+    def _ask(self, frame: Frame, file: str, original: Frame) -> _Question:
+        sizes = {model.contract.input.size for model in self.models}
+        return _Question(
+            file,
+            frame.number,
+            frame.header,
+            {size: resize(frame.pixels, size) for size in sizes},
+            frame.full_size or (frame.pixels.shape[1], frame.pixels.shape[0]),
+            original if self._writers or self._keeps_pictures else None,
+        )
+
+    def _settle(self, items: Sequence[_Question | Answer]) -> list[Answer]:
+        """Ask the models in turn, youngest patients first, until one takes each question."""
+        for model in self.models:
+            items = [self._by_header(model, x) if isinstance(x, _Question) else x for x in items]
+            places = [i for i, x in enumerate(items) if self._is_for(model, x)]
+            for some in _batches(iter(places), model.batch_size):
+                asked = [item for i in some if isinstance(item := items[i], _Question)]
+                results = model.run([one.squares[model.contract.input.size] for one in asked])
+                for place, question, outputs in zip(some, asked, results, strict=True):
+                    is_too_old = outputs["reason"] == model.contract.scope.too_old
+                    if not is_too_old or model is self.models[-1]:
+                        items[place] = self._interpret(model, question, outputs)
+        return [item for item in items if isinstance(item, Answer)]
+
+    def _is_for(self, model: Model, item: _Question | Answer) -> bool:
+        if not isinstance(item, _Question):
+            return False
+        return model is self.models[-1] or not model.contract.scope.is_too_old(item.header.age)
+
+    def _by_header(self, model: Model, question: _Question) -> _Question | Answer:
+        limits = model.contract.scope.header_limits.to_json()
+        if self._is_for(model, question) and (why := header_objection(question.header, limits)):
+            return _answer(model, question, "out_of_scope", reason=why)
+        return question
+
+    def _interpret(self, model: Model, question: _Question, outputs: Outputs) -> Answer:
+        contract, status = model.contract, STATUSES[outputs["status"]]
+        if status == "out_of_scope":
+            reason = contract.scope.reasons[outputs["reason"]]
+            return _answer(model, question, status, reason=reason)
+        if contract.scope.has_thin_evidence(question.header.age):
+            status = "uncertain"
+        task, film = tasks.named(contract.task), question.original
+        fields = reading_outputs.diagnosis(outputs, contract, task)
+        if task.has_boxes:
+            found = reading_outputs.boxes(outputs, contract.classes, question.size, self._min_score)
+            fields["boxes"], kind, field = found, "boxes", "overlay"
+            pictures = {kind: reading_outputs.box_picture(film.pixels, found)} if film else {}
+        else:
+            kind = field = "heatmap"
+            pictures = reading_outputs.heat_pictures(film.pixels, outputs) if film else {}
+        if film and (writer := self._writers.get(task.has_boxes)):
+            paths = {
+                name: writer.write(question.file, film, name, x) for name, x in pictures.items()
+            }
+            fields[field] = paths[kind]
+        if self._keeps_pictures:
+            fields["picture"] = pictures[kind]
+        return _answer(model, question, status, **fields)
+
+
+def _answer(model: Model, question: _Question, status: str, **fields: Any) -> Answer:
+    return Answer(
+        question.file,
+        model.name,
+        status,
+        frame=question.frame,
+        study_uid=question.header.study_uid or None,
+        instance_uid=question.header.instance_uid or None,
+        synthetic=model.contract.synthetic or None,
+        task_fields=tasks.named(model.contract.task).answer_fields,
+        **fields,
+    )
 
 
 def _batches(items: Iterator[Item], size: int) -> Iterator[list[Item]]:

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from chest_datasets.download import cache_folder
 from chest_datasets.errors import InputError
-from keras_pneumonia.console import say
+from keras_pneumonia.support.console import say
 
 VERSION = "2.5.3"
 _SHA512 = {

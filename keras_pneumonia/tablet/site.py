@@ -9,23 +9,24 @@ from typing import Any
 
 from chest_datasets.errors import InputError
 from chest_datasets.pixels import MAX_PIXELS
-from keras_pneumonia.runtime.folder import TFLITE, ModelFolder, contract
+from keras_pneumonia.store.folder import TFLITE, ModelFolder
 from keras_pneumonia.tablet.litert import copy_runtime
 
 _DESCRIPTION = "model.json"
 
 
-def write_site(folder: ModelFolder, out: Path) -> None:
+def write_site(folders: list[ModelFolder], out: Path) -> None:
     """``out`` is new, empty, or holds an earlier copy of the page."""
     if any(out.glob("*")) and not all((out / name).exists() for name in ("vendor", "reader.js")):
         raise InputError(f"{out}: is not empty; pass a new folder as --out")
+    folder = folders[0]
     tflite = folder.checked(TFLITE)
     copy_runtime(out / "vendor")
     shutil.copytree(Path(__file__).with_name("static"), out, dirs_exist_ok=True)
     shutil.copyfile(tflite, out / TFLITE)
-    description = contract(folder.card) | {
+    description = folder.card.contract().to_json() | {
         "name": folder.name,
-        "sha256": folder.card["sha256"][TFLITE],
+        "sha256": folder.card.sha256[TFLITE],
         "max_pixels": MAX_PIXELS,
     }
     (out / _DESCRIPTION).write_text(json.dumps(description), encoding="utf-8")

@@ -1,13 +1,19 @@
 import csv
+import io
+import os
 import subprocess
 import sys
 
 import numpy as np
+import pandas
+import pydicom
 import pytest
 from PIL import Image
+from pydicom.uid import BasicTextSRStorage
 
-from helpers import command, dicom, film, json_lines, write
+from helpers import STORED, command, dicom, film, json_lines, write
 from keras_pneumonia.__main__ import COMMANDS
+from keras_pneumonia.predict import predict
 
 
 @pytest.fixture
@@ -58,8 +64,63 @@ def test_names_stay_text_in_the_table_and_the_csv(in_tmp, demo_model):
     assert float(row["p_viral"]) > 0.5
 
 
-def test_csv_never_overwrites_an_image(xrays):
-    assert command("predict", "--csv", "x/b.png", "x/c").returncode == 2
+@pytest.mark.parametrize("content", [b"\x89PNG", b"file,label\na.png,normal\n", b"file,frame\n"])
+def test_csv_replaces_nothing_but_answers(xrays, in_tmp, content):
+    path = write(in_tmp / "mine.csv", content)
+    done = command("predict", "x/c", "--csv", path)
+    assert (done.returncode, path.read_bytes()) == (2, content) and "mine.csv" in done.stderr
+
+
+def test_answers_are_replaced_only_by_finished_ones(xrays, in_tmp):
+    assert command("predict", "x/c", "--csv", "a.csv").returncode == 0
+    before = (in_tmp / "a.csv").read_bytes()
+    for inputs in (["mistyped"], ["x/c", "mistyped"], ["x/b.png"]):
+        assert command("predict", *inputs, "--csv", "a.csv").returncode == 2
+        assert (in_tmp / "a.csv").read_bytes() == before
+    assert sorted(path.name for path in in_tmp.iterdir()) == ["a.csv", "x"]
+    assert command("predict", "x/more", "--csv", "a.csv").returncode == 0
+    assert len((in_tmp / "a.csv").read_text().splitlines()) == 2
+
+
+def test_the_csv_is_whole_when_the_reader_of_the_output_leaves(xrays, in_tmp):
+    arguments = ["predict", *["x/more"] * 400, "--model", STORED, "--json", "--csv", "a.csv"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "keras_pneumonia", *arguments], stdout=subprocess.PIPE
+    ) as process:
+        process.stdout.readline()
+        process.stdout.close()
+    assert (process.returncode, len((in_tmp / "a.csv").read_text().splitlines())) == (0, 401)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_study_folder_with_a_report_and_a_pipe(in_tmp):
+    report = pydicom.dcmread(io.BytesIO(dicom(film())))
+    del report.PixelData, report.Rows, report.Columns
+    report.SOPClassUID = report.file_meta.MediaStorageSOPClassUID = BasicTextSRStorage
+    write(in_tmp / "x" / "a.dcm", dicom(film(), StudyInstanceUID="1.2.3"))
+    report.save_as(in_tmp / "x" / "report.dcm")
+    os.mkfifo(in_tmp / "x" / "pipe")
+    rows = json_lines(command("predict", "x", "--model", STORED, "--json", timeout=60).stdout)
+    assert [(row["file"], row["status"] == "error") for row in rows] == [
+        ("x/a.dcm", False),
+        ("x/pipe", True),
+    ]
+    assert rows[0]["study_uid"] == "1.2.3" and rows[0]["instance_uid"]
+    assert command("predict", "x/report.dcm").returncode == 1
+
+
+def test_images_in_memory_get_the_answer_of_their_file(in_tmp):
+    pixels = film("bacterial")
+    expected = next(predict(write(in_tmp / "a.png", pixels), STORED)).score
+    forms = [pixels, pixels[..., None], np.dstack([pixels] * 3), np.dstack([pixels] * 4)]
+    forms += [pixels.astype(kind) for kind in (np.int64, np.float32)]
+    forms += [pixels / 255, pixels.astype(np.uint16) * 257, np.dstack([pixels / 255] * 3)]
+    forms += [Image.fromarray(pixels), Image.fromarray(pixels).convert("RGB")]
+    forms += [pydicom.dcmread(io.BytesIO(dicom(pixels)))]
+    assert [next(predict(form, STORED)).score for form in forms] == [expected] * len(forms)
+    table = pandas.DataFrame(answer.to_row() for answer in predict([*forms, {}, pixels[0]], STORED))
+    assert table.status.tolist()[-2:] == ["error"] * 2 and table.file[3] == "3"
+    assert table.p_normal[0] == pytest.approx(1 - expected, abs=1e-5)
 
 
 def test_heatmaps_are_the_size_of_the_original_and_only_for_answers(xrays, in_tmp, demo_model):

@@ -4,16 +4,16 @@ import pytest
 import tensorflow as tf
 from scipy.special import expit
 
-from keras_pneumonia.detection.anchors import DecodeBoxes, anchor_boxes, to_offsets
-from keras_pneumonia.detection.efficientdet import Fuse
-from keras_pneumonia.detection.loss import detection_loss, match
-from keras_pneumonia.detection.settings import Detection
-from keras_pneumonia.detection.suppression import suppress
 from keras_pneumonia.models import registry
+from keras_pneumonia.models.detection.anchors import DecodeBoxes, anchor_boxes, to_offsets
+from keras_pneumonia.models.detection.efficientdet import Fuse
+from keras_pneumonia.models.detection.loss import detection_loss, match
+from keras_pneumonia.models.detection.suppression import suppress
 from keras_pneumonia.models.network import build_network
-from keras_pneumonia.pipeline.augment import only
 from keras_pneumonia.pipeline.batches import box_targets, training_batches
 from keras_pneumonia.pipeline.boxes import box_rows
+from keras_pneumonia.recipes.augmentation import only
+from keras_pneumonia.recipes.detection import Detection
 
 SQUARES = Detection(coarsest_level=5, anchor_scale=1, octaves=1, aspect_ratios=[1])
 

@@ -3,10 +3,11 @@ import tensorflow as tf
 from skimage.exposure import match_histograms
 
 from helpers import films
-from keras_pneumonia.pipeline.augment import Augmentation, augment, only
+from keras_pneumonia.pipeline.augment import augment
 from keras_pneumonia.pipeline.batches import class_targets, training_batches
-from keras_pneumonia.pipeline.restyle import match_histogram
 from keras_pneumonia.pipeline.shifts import shifted
+from keras_pneumonia.recipes.augmentation import Augmentation, only
+from keras_pneumonia.scope.restyle import match_histogram
 
 IMAGES = films(12, 48)
 

@@ -7,19 +7,19 @@ from chest_datasets.errors import InputError
 from helpers import films
 from keras_pneumonia.models.registry import recipe_for
 from keras_pneumonia.pipeline.batches import class_targets
+from keras_pneumonia.support.keras_internals import FusedAdamW
 from keras_pneumonia.training import schedules
 from keras_pneumonia.training.distillation import with_soft_labels
 from keras_pneumonia.training.fit import fit
-from keras_pneumonia.training.optimiser import FusedAdamW
+from keras_pneumonia.training.lesson import Lesson
 from keras_pneumonia.training.precision import policy_for
-from keras_pneumonia.training.task import Task
 
 SMALL = {"epochs": 3, "min_epoch_steps": 4, "batch_size": 6, "image_size": 32}
 
 
 def task(validate):
     examples = tf.data.Dataset.from_tensor_slices((films(12, 32)[..., None], np.arange(12) % 3))
-    return Task("network", examples, 12, 3, class_targets([1, 1, 1]), validate)
+    return Lesson("network", examples, 12, 3, class_targets([1, 1, 1]), validate)
 
 
 def test_the_best_epoch_on_the_harder_set_is_kept(tmp_path):

@@ -8,7 +8,7 @@ import keras_tuner
 import numpy as np
 from keras_tuner.engine.trial import TrialStatus
 
-from keras_oracles.durable import Durable
+from keras_oracles.internals import Durable
 from keras_oracles.searches.base import Problem, Search
 from keras_oracles.space import Cube, Values
 
@@ -138,7 +138,7 @@ class SearchOracle(Durable):
         saved = state.get("search", {})
         if (saved.get("oracle"), saved.get("version")) != (type(self).__name__, _STATE_VERSION):
             raise ValueError(
-                f"{self._project_dir} holds the search of another Oracle or a newer release, not "
+                f"{self.folder} holds the search of another Oracle or a newer release, not "
                 f"of this {type(self).__name__}; change project_name, or pass overwrite=True"
             )
         super().set_state(state)

@@ -5,9 +5,10 @@ from typing import Any
 
 import keras
 
-from keras_pneumonia.models import resnet, scopes, spaces
-from keras_pneumonia.models.recipe import Recipe
+from keras_pneumonia.models import resnet, spaces
 from keras_pneumonia.models.registry import Entry
+from keras_pneumonia.recipes import scopes
+from keras_pneumonia.recipes.schema import RESNET_18, Recipe
 
 
 def build(
@@ -38,7 +39,7 @@ ENTRY = Entry(
     build,
     Recipe(
         model="swift",
-        weights=resnet.WEIGHTS,
+        weights=RESNET_18,
         image_size=128,
         epochs=7,
         learning_rate=3e-4,
