@@ -20,8 +20,8 @@ from chest_datasets.names import (
 
 
 def key_of(name: str) -> str:
-    """Equal for ``Lung_Opacity`` and ``lung opacity``."""
-    return class_name(name.replace("_", " "))
+    """Equal for ``Lung_Opacity`` and ``lung opacity``. A blank is ``n/a``."""
+    return class_name(name.replace("_", " ")) or "n/a"
 
 
 def levels_of(name: str) -> list[str]:
@@ -36,7 +36,7 @@ def levels_of(name: str) -> list[str]:
 
 def settle(catalog: Catalog, renames: Mapping[str, str]) -> Catalog:
     """Apply ``--label OLD=NEW``, and the rules that hold for every layout."""
-    names = _new_names(catalog, {key_of(old) or "n/a": new for old, new in renames.items()})
+    names = _new_names(catalog, {key_of(old): new for old, new in renames.items()})
     if all(new == [old] for old, new in names.items()):
         return catalog
     changes = [f"{old} as {label_of(new)}" for old, new in names.items() if new and new != [old]]

@@ -40,7 +40,7 @@ def check_heeded(catalogs: Sequence[Catalog], reading: Reading) -> None:
     for old, new in reading.labels.items():
         # Beside findings, a healthy name has become "No Finding" already.
         is_spent = sounds_healthy(new) and any(catalog.findings for catalog in catalogs)
-        if (key_of(old) or "n/a") not in known and not is_spent:
+        if key_of(old) not in known and not is_spent:
             raise InputError(f"{source}: has no label {old!r} for --label; it has {listed(labels)}")
 
 

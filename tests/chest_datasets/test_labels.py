@@ -71,6 +71,12 @@ def test_a_table_for_each_split(tmp_path):
             open_source(tmp_path)
 
 
+def test_blank_labels_are_asked_about(read):
+    with pytest.raises(InputError, match=r"--allow-missing.*--label 'n/a=normal'"):
+        read("label", "", "tb")
+    assert labels(read("label", "", "tb", labels={"n/a": "normal"})) == ["normal", "tb"]
+
+
 def test_minus_one_without_zero_is_asked_about(read):
     with pytest.raises(InputError, match="--label=-1=normal"):
         read("label", "1", "-1")

@@ -32,7 +32,7 @@ def one_case_a_film(
 ) -> Catalog:
     """``draft.cases`` are rows. The result has findings if any film has a box, or several."""
     rows = draft.cases
-    renamed = {key_of(old) or "n/a": new for old, new in renames.items()}
+    renamed = {key_of(old): new for old, new in renames.items()}
 
     @cache
     def diseases(label: str) -> frozenset[str]:

@@ -231,7 +231,7 @@ def cases_of(
 
 def _skip_or_stop(sheet: Sheet, row: int, role: str, allow_missing: bool) -> None:
     if not allow_missing:
-        cell = sheet.table.rows[row][sheet.roles[role]].strip()
+        cell = sheet.table.rows[row][sheet.roles[role]].strip() or "n/a"
         healthy = f", or --label '{cell}=normal' if they are healthy" * (role == "label")
         raise InputError(f"the {role} is missing; pass --allow-missing to skip such rows{healthy}")
     sheet.left_out[f"have no {role}"] += 1
