@@ -150,7 +150,7 @@ def split_of(name: str) -> str:
 def _labels(sheet: Sheet, reading: Reading) -> Labels:
     if sheet.findings:
         return label_cells.from_columns(sheet.table, sheet.findings)
-    return label_cells.from_names(sheet.table.column(sheet.roles["label"]), reading.labels)
+    return label_cells.from_names(sheet.table, sheet.roles["label"], reading.labels)
 
 
 def _lacking(labels: Labels, findings: set[str]) -> Labels:
@@ -231,7 +231,7 @@ def cases_of(
 
 def _skip_or_stop(sheet: Sheet, row: int, role: str, allow_missing: bool) -> None:
     if not allow_missing:
-        cell = sheet.table.rows[row][sheet.roles[role]].strip()
+        cell = sheet.table.rows[row][sheet.roles[role]].strip() or "n/a"
         healthy = f", or --label '{cell}=normal' if they are healthy" * (role == "label")
         raise InputError(f"the {role} is missing; pass --allow-missing to skip such rows{healthy}")
     sheet.left_out[f"have no {role}"] += 1
