@@ -17,6 +17,7 @@ COMMANDS = (
     "compare",
     "audit",
     "app",
+    "serve",
 )
 
 

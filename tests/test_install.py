@@ -22,7 +22,8 @@ def test_the_wheel_holds_every_source_file_and_predicts_outside_the_checkout(tmp
     for package in (source / name for name in PACKAGES):
         for file in package.rglob("*.*"):
             assert (tmp_path / "site" / file.relative_to(package.parent)).exists()
-    assert (tmp_path / "site" / "keras_pneumonia" / "shipped" / "pediatric").exists()
+    shipped = tmp_path / "site" / "keras_pneumonia" / "shipped"
+    assert {"adult", "finder", "pediatric"} <= set(os.listdir(shipped))
     assert not (tmp_path / "site" / "datasets").exists()
 
     write(tmp_path / "a.png", film())
@@ -33,7 +34,7 @@ def test_the_wheel_holds_every_source_file_and_predicts_outside_the_checkout(tmp
         capture_output=True,
         check=True,
     )
-    assert json_lines(done.stdout)[0]["model"].startswith("pediatric/1@")
+    assert json_lines(done.stdout)[0]["model"].startswith("pediatric/2@")
 
 
 def with_dependencies(names):

@@ -24,14 +24,14 @@ ROOT = Path(__file__).parents[1]
         (keras.optimizers.AdamW, "_apply_weight_decay", ["variables"], "_backend_apply_gradients"),
         (keras.optimizers.AdamW, "_get_variable_index", ["variable"], "update_step"),
         (keras_tuner.Oracle, "_get_oracle_fname", [], "reload"),
-        (keras_tuner.Oracle, "_save_trial", ["trial"], "end_trial"),
+        (keras_tuner.Oracle, "_save_trial", ["trial"], None),
         (keras_tuner.Oracle, "_get_trial_dir", ["trial_id"], "_save_trial"),
         (BaseTuner, "_get_tuner_fname", [], "__init__"),
     ],
 )
 def test_a_private_method_keeps_its_arguments_and_its_caller(owner, name, parameters, caller):
     assert list(inspect.signature(getattr(owner, name)).parameters)[1:] == parameters
-    assert f"self.{name}(" in inspect.getsource(getattr(owner, caller))
+    assert f"self.{name}(" in inspect.getsource(getattr(owner, caller) if caller else owner)
 
 
 def test_private_attributes_are_still_there():

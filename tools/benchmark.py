@@ -19,7 +19,6 @@ import numpy as np
 
 from chest_datasets import phantom
 from chest_datasets.files import image_files, usable_cores
-from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
 from chest_datasets.sources import open_source
 from keras_pneumonia.evaluation import intervals
@@ -27,7 +26,7 @@ from keras_pneumonia.evaluation.scored import label_indices
 from keras_pneumonia.reporting.pages import show_interval, show_value
 from keras_pneumonia.runtime.lite import LiteModel
 from keras_pneumonia.runtime.predictor import Predictor
-from keras_pneumonia.store.folder import TFLITE, open_folder
+from keras_pneumonia.store.folder import SHIPPED, TFLITE, open_folder
 
 FIGURES = ("accuracy", "auc", "class_accuracy")
 
@@ -116,20 +115,25 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def inference(options: argparse.Namespace, scratch: Path) -> None:
-    predictor, files = Predictor(options.model), list(image_files([options.images]))
-    folder = open_folder(options.model)
-    pixels = resize(next(read_frames(files[0].read_bytes())).pixels, folder.card.input.size)
-    model = LiteModel(folder.checked(TFLITE).read_bytes(), threads=usable_cores())
-    one, one_text = timed(lambda: model(pixels), 1000)
-    whole, whole_text = timed(lambda: list(predictor.answer_all([options.images])), 15)
-    peer = run_peer(options.peer, "infer", options.images)
-    print(
-        f"one image, model only: {one_text}; DenseNet121 ({peer['form']}) "
-        f"{1e3 * peer['one_image']:.1f} ms; {peer['one_image'] / one:.1f}x faster\n"
-        f"{len(files)} files to answers: {whole_text}; DenseNet121 {1e3 * peer['folder']:.0f} ms; "
-        f"{peer['folder'] / whole:.1f}x faster"
+    """Each model by itself, and then plain ``predict``, which picks one for each image."""
+    files, peer = (
+        list(image_files([options.images])),
+        run_peer(options.peer, "infer", options.images),
     )
-    command = ("-m", "keras_pneumonia.predict", "--model", folder.path, files[0])
+    print(
+        f"DenseNet121 ({peer['form']}): one image {1e3 * peer['one_image']:.1f} ms; "
+        f"{len(files)} files {1e3 * peer['folder']:.0f} ms"
+    )
+    for model in [options.model] if options.model else [*SHIPPED, None]:
+        if model:
+            one, text = one_image(model)
+            print(f"one image, {text}; {peer['one_image'] / one:.1f}x faster")
+        predictor = Predictor(model)
+        whole, text = timed(lambda own=predictor: list(own.answer_all([options.images])), 15)
+        print(
+            f"files to answers, {model or 'either'}: {text}; {peer['folder'] / whole:.1f}x faster"
+        )
+    command = ("-m", "keras_pneumonia.predict", files[0])
     ours, ours_text = timed(lambda: python(*command), 15)
     theirs, theirs_text = timed(lambda: python("-c", "import tensorflow"), 5)
     print(

@@ -17,6 +17,7 @@ from chest_datasets.names import (
     label_of,
     sounds_healthy,
     sounds_normal,
+    split_named,
     tidy,
 )
 
@@ -60,8 +61,13 @@ def _merged(parts: Sequence[Catalog]) -> Catalog:
     for number, (part, site, own) in enumerate(zip(parts, sites, healthy, strict=True)):
         names = {n: one_healthy if n == own else spelled[key_of(n)] for n in part.labels}
         findings = {*spelled.values()} if has_findings else set()
-        cases += _cases(part, number, site, names, own, findings)
+        split = (
+            "" if any(case.split for case in part.cases) else split_named(Path(part.source).stem)
+        )
+        cases += _cases(part, number, site, split, names, own, findings)
         notes.append(f"{site}: {part.description}, {len(part.cases):,} files.")
+        notes += [f"  By its name, it is the {split} split."] * bool(split)
+        notes += [f"  Its healthy class is {own}."] * (own not in ("", one_healthy))
         notes += [f"  {note}" for note in part.notes]
         left_out.update(part.left_out)
     diseases = {part.any_disease for part in parts}
@@ -94,9 +100,9 @@ def _site_names(parts: Sequence[Catalog]) -> list[str]:
 
 def _healthy(part: Catalog, has_findings: bool) -> str:
     """The source's healthy class, or nothing for a source of diseases only."""
-    if part.findings:
-        return NO_FINDING
     found = list(filter(sounds_healthy, part.labels))
+    if part.findings:
+        return next(iter(found), NO_FINDING)
     found = list(filter(finds_nothing, found)) or found
     if (has_findings and not found and len(part.labels) > 1) or len(found) > 1:
         raise InputError(
@@ -107,7 +113,13 @@ def _healthy(part: Catalog, has_findings: bool) -> str:
 
 
 def _cases(
-    part: Catalog, number: int, site: str, names: dict[str, str], healthy: str, findings: set[str]
+    part: Catalog,
+    number: int,
+    site: str,
+    split: str,
+    names: dict[str, str],
+    healthy: str,
+    findings: set[str],
 ) -> list[Case]:
     unlabelled = findings - set(names.values())
     ruled_out = set(map(key_of, part.also_rules_out))
@@ -129,6 +141,7 @@ def _cases(
                 file=f"{site}/{case.file}",
                 label=label,
                 unknown=unknown,
+                split=case.split or split,
                 site=f"{site}/{case.site}" if case.site else site,
                 boxes=tuple(dataclasses.replace(b, label=names[b.label]) for b in case.boxes),
                 part=number,

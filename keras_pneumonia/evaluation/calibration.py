@@ -42,7 +42,7 @@ def fit_findings(
         )
     chances = expit(slope * logits[:, 1:] + intercepts)
     thresholds = list(map(_finding_threshold, chances.T, labels[:, 1:].T))
-    return dataclasses.replace(point, finding_thresholds=thresholds)
+    return dataclasses.replace(point, finding_thresholds=thresholds, doubts_unnamed=False)
 
 
 def fit_likeliest(logits: np.ndarray, labels: np.ndarray) -> OperatingPoint:

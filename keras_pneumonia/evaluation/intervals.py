@@ -181,7 +181,8 @@ def _summary(measure: Measure, draws: list[np.ndarray], patients: np.ndarray) ->
     reach = 1 - _TAIL ** (1 / max(len(np.unique(patients[measure.rests_on])), 1))
     if low == high:
         low, high = max(value - reach, 0.0), min(value + reach, measure.largest)
-    return {"value": value, "low": min(low, measure.largest - reach), "high": max(high, reach)}
+    low, high = min(low, value, measure.largest - reach), max(high, value, reach)
+    return {"value": value, "low": low, "high": high}
 
 
 def _independent_patients(counts: np.ndarray) -> float:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:  # it imports SciPy, which predict does without
 
 UNKNOWN_DISEASE = -1
 """The class number of a diseased image whose disease is none of the model's classes."""
+OTHER = "Other Finding"
+"""The class of a detector that stands for every finding that it does not name."""
 
 
 def label_indices(names: np.ndarray, healthy: str, classes: list[str]) -> np.ndarray:
@@ -28,9 +30,16 @@ def finding_labels(examples: "Examples", healthy: str, classes: list[str]) -> np
 
     def listed(joined: np.ndarray) -> np.ndarray:
         kinds, which = np.unique(joined, return_inverse=True)
-        return np.array([np.isin(wanted, findings_of(tidy(kind))) for kind in kinds], float)[which]
+        names = [set(findings_of(tidy(kind))) - {""} for kind in kinds]
+        rows = [[name in some for name in wanted] for some in names]
+        if classes[-1] == OTHER:
+            rows = [
+                [*row[:-1], bool(some - {*wanted[:-1]})]
+                for row, some in zip(rows, names, strict=True)
+            ]
+        return np.array(rows)[which]
 
-    return listed(examples.label) - listed(examples.unknown)
+    return np.where(listed(examples.label), 1.0, -1.0 * listed(examples.unknown))
 
 
 @dataclass(frozen=True)

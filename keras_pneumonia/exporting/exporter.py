@@ -23,7 +23,7 @@ from keras_pneumonia.support.console import say
 LEAST_AGREEMENT = 0.99
 _LARGEST_FLOAT_GAP = 1e-3
 _MOST_IMAGES = 1000
-_MOST_PIXELS = 25_000_000
+_MOST_PIXELS = _MOST_IMAGES * 256**2
 _OUTLIERS = 15
 
 
@@ -38,6 +38,8 @@ class Exporter:
         )
         # Ranges come from altered images, so that agreement is not measured on its own samples.
         self._samples = shifted(images[:100])
+        if card.scope.ages:  # the finder sees much that is no chest
+            self._samples = np.concatenate([self._samples, make_outliers(images, 30, seed=1)[0]])
         self._expected = batched(unblanked(model))(self._images)
 
     def saved_model(self, folder: Path) -> Agreement:

@@ -1,6 +1,9 @@
 """The ONNX file. ONNX has no signatures, so the outputs before blanking are named ``raw_...``."""
 
+import functools
+import os
 from pathlib import Path
+from unittest import mock
 
 import keras
 import numpy as np
@@ -16,7 +19,16 @@ _OPSET = 17
 
 def write(model: keras.Model, path: Path) -> None:
     function, spec = tf.function(answer_function(model), autograph=False), pixels_spec(model, None)
-    proto, _ = tf2onnx.convert.from_function(function, input_signature=[spec], opset=_OPSET)
+    convert = functools.partial(
+        tf2onnx.convert.from_function, function, input_signature=[spec], opset=_OPSET
+    )
+    # tf2onnx copies the whole graph before each optimiser in case it fails, which is most of its
+    # time. This switch turns that off, and only the few graphs that then fail pay for it.
+    try:
+        with mock.patch.dict(os.environ, {tf2onnx.constants.ENV_TF2ONNX_CATCH_ERRORS: "false"}):
+            proto, _ = convert()
+    except Exception:
+        proto, _ = convert()
     path.write_bytes(proto.SerializeToString())
 
 

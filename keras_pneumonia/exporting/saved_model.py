@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from keras_pneumonia import tasks
 from keras_pneumonia.exporting import warm_up
+from keras_pneumonia.exporting.decoding import decode_or_explain
 from keras_pneumonia.exporting.graph import (
     Tensors,
     answer_function,
@@ -16,6 +17,7 @@ from keras_pneumonia.exporting.graph import (
     pixels_spec,
     raw_outputs,
 )
+from keras_pneumonia.models.running import exact_float32
 from keras_pneumonia.runtime.lite import (
     CONTRACT_SIGNATURE,
     DEFAULT_SIGNATURE,
@@ -24,39 +26,32 @@ from keras_pneumonia.runtime.lite import (
     Outputs,
 )
 from keras_pneumonia.store.card import Contract
-from keras_pneumonia.store.operating_point import STATUSES
+from keras_pneumonia.store.operating_point import BLANK, STATUSES
 
-_AS_THEY_ARE = ("findings", "boxes", "box_scores", "count")
+_AS_THEY_ARE = ("findings", "boxes", "box_scores", "count", "window")
 
 
-def decode(encoded: tf.Tensor, size: int) -> tf.Tensor:
-    """The reader's rule for one JPEG or PNG file, in operators that a server has."""
+def _blanked(outputs: Tensors, rows: tf.Tensor) -> Tensors:
+    def blanked(name: str, value: tf.Tensor) -> tf.Tensor:
+        mask = tf.reshape(rows, [-1] + [1] * (len(value.shape) - 1))
+        return tf.where(mask, tf.cast(0 if name == "count" else BLANK, value.dtype), value)
 
-    def png() -> tf.Tensor:
-        # Left to itself the decoder keeps the high byte, which turns 12-bit data black.
-        samples = tf.cast(tf.io.decode_png(encoded, channels=1, dtype=tf.uint16), tf.float32)
-        whites = tf.constant([2.0**bits - 1 for bits in range(8, 17)])
-        white = tf.reduce_min(tf.where(whites >= tf.reduce_max(samples), whites, whites[-1]))
-        return tf.round(samples * 255 / white)
-
-    def eight_bits() -> tf.Tensor:
-        grey = tf.io.decode_jpeg(encoded, channels=1, dct_method="INTEGER_ACCURATE")
-        return tf.cast(grey, tf.float32)
-
-    # Byte 24 of a PNG is its bit depth. decode_jpeg takes the other PNGs as well.
-    start = tf.strings.substr(tf.strings.join([encoded, " " * 25]), [1, 24], [3, 1])
-    grey = tf.cond(tf.reduce_all(start == [b"PNG", b"\x10"]), png, eight_bits)
-    return tf.cast(tf.round(tf.image.resize(grey, (size, size), "area")), tf.uint8)
+    return {name: blanked(name, value) for name, value in outputs.items()}
 
 
 def write(model: keras.Model, folder: Path, contract: Contract) -> None:
-    answer = answer_function(model)
-    size = model.input_shape[1]
+    size, spec = model.input_shape[1], [pixels_spec(model, None)]
+    answer = tf.function(answer_function(model), spec, autograph=False)  # traced once for all
 
     def from_files(image_bytes: tf.Tensor) -> Tensors:
-        image = tf.TensorSpec((size, size, 1), tf.uint8)
-        pixels = tf.map_fn(lambda file: decode(file, size), image_bytes, fn_output_signature=image)
-        outputs = answer(pixels)
+        pixels, problems = tf.map_fn(
+            lambda file: decode_or_explain(file, size),
+            image_bytes,
+            fn_output_signature=(tf.TensorSpec((size, size, 1), tf.uint8), tf.string),
+        )
+        is_unread = tf.not_equal(problems, "")
+        outputs = _blanked(default_outputs(answer(pixels)), is_unread)
+        reasons = tf.gather(["", *contract.scope.reasons], outputs["reason"] + 1)
         names = ["", *contract.classes]
         more = {name: outputs[name] for name in _AS_THEY_ARE if name in outputs}
         if tasks.named(contract.task).has_boxes:  # padding is class 0, and blank is -1
@@ -65,14 +60,13 @@ def write(model: keras.Model, folder: Path, contract: Contract) -> None:
             "probabilities": outputs["probabilities"],
             "score": outputs["score"],
             "label": tf.gather(names, outputs["label"] + 1),
-            "status": tf.gather(STATUSES, outputs["status"]),
-            "reason": tf.gather(["", *contract.scope.reasons], outputs["reason"] + 1),
+            "status": tf.gather(["error", *STATUSES], outputs["status"] + 1),
+            "reason": tf.where(is_unread, problems, reasons),
         }
 
     # tf.saved_model.save would write variables that the server's loader cannot find.
     archive = keras.export.ExportArchive()
     archive.track(model)
-    spec = [pixels_spec(model, None)]
     files = [tf.TensorSpec([None], tf.string, name="image_bytes")]
     archive.add_endpoint(DEFAULT_SIGNATURE, from_files, files)
     archive.add_endpoint(PIXELS_SIGNATURE, lambda pixels: default_outputs(answer(pixels)), spec)
@@ -88,7 +82,7 @@ def write(model: keras.Model, folder: Path, contract: Contract) -> None:
 
 def run(folder: Path, inputs: np.ndarray, signature: str) -> Outputs:
     """Through the session loader, as the server does it."""
-    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+    with exact_float32(), tf.compat.v1.Session(graph=tf.Graph()) as session:
         graph = tf.compat.v1.saved_model.load(session, ["serve"], str(folder))
         definition = graph.signature_def[signature]
         (feed,) = definition.inputs.values()

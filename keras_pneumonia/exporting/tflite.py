@@ -21,6 +21,8 @@ from keras_pneumonia.runtime.lite import DEFAULT_SIGNATURE, RAW_SIGNATURE
 from keras_pneumonia.support.keras_internals import with_constant_weights
 
 METADATA_NAME = "keras_pneumonia"
+_LARGE_KERNEL = 200_000
+"""Smaller ones cost few bytes, and rounding them moves the answers most."""
 
 
 class Converter:
@@ -41,9 +43,10 @@ class Converter:
             return self._signed(_int8_trunks(converter, samples))
         if precision != "float32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        if precision == "float16":
+        if precision in ("int8-storage", "float16"):
             converter.target_spec.supported_types = [tf.float16]
-        return self._signed(converter.convert())
+        content = converter.convert()
+        return self._signed(_with_int8_kernels(content) if precision == "int8-storage" else content)
 
     def _signed(self, content: bytes) -> bytes:
         """Give each signature its own view of the graph. The weights are stored once."""
@@ -70,22 +73,62 @@ class Converter:
         return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
+def _with_int8_kernels(float16_model: bytes) -> bytes:
+    """Store the large kernels in 8 bits. They become floats again when the model loads."""
+    model = flatbuffer_utils.read_model_from_bytearray(bytearray(float16_model))
+    for tensor in model.subgraphs[0].tensors:
+        is_kernel = tensor.type == schema.TensorType.FLOAT16 and len(tensor.shape) == 4
+        if is_kernel and tensor.shape[0] > 1 and np.prod(tensor.shape) >= _LARGE_KERNEL:
+            buffer = model.buffers[tensor.buffer]
+            filters = buffer.data.view(np.float16).reshape(tensor.shape[0], -1).astype(np.float32)
+            scales = np.maximum(np.abs(filters).max(axis=1), 1e-8) / 127
+            buffer.data = np.round(filters / scales[:, None]).astype(np.int8).ravel().view(np.uint8)
+            tensor.type, tensor.quantization = (
+                schema.TensorType.INT8,
+                schema.QuantizationParametersT(),
+            )
+            tensor.quantization.scale, tensor.quantization.zeroPoint = scales, [0] * len(scales)
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+
+
 def _int8_trunks(converter: tf.lite.TFLiteConverter, samples: np.ndarray) -> bytes:
     """Quantising the rest would distort the calibration, and divide by zero on a blank image."""
-    (graph,) = flatbuffer_utils.read_model_from_bytearray(bytearray(converter.convert())).subgraphs
-    kept_in_float = []
-    for operator in graph.operators:
-        source, result = graph.tensors[operator.inputs[0]], graph.tensors[operator.outputs[0]]
-        # A trunk's first convolution too: that halves the error, and is no slower.
-        if f"/{TRUNK}".encode() not in result.name or list(source.shape[3:]) == [1]:
-            kept_in_float.append(result.name.decode())
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([image[None, ..., None]] for image in samples)
+    options = tf.lite.experimental.QuantizationDebugOptions(denylisted_ops=["MAX_POOL_2D"])
     debugger = tf.lite.experimental.QuantizationDebugger(
-        converter=converter,
-        debug_dataset=converter.representative_dataset,
-        debug_options=tf.lite.experimental.QuantizationDebugOptions(
-            denylisted_nodes=kept_in_float, denylisted_ops=["MAX_POOL_2D"]
-        ),
+        converter=converter, debug_dataset=converter.representative_dataset, debug_options=options
     )
+    model = flatbuffer_utils.read_model_from_bytearray(bytearray(debugger.calibrated_model))
+    (graph,) = model.subgraphs
+    in_int8 = _operators_for_int8(graph)
+    options.denylisted_nodes = [
+        graph.tensors[op.outputs[0]].name.decode() for op in graph.operators if op not in in_int8
+    ]
+    codes = {model.operatorCodes[op.opcodeIndex].builtinCode for op in in_int8}
+    if schema.BuiltinOperator.LOGISTIC not in codes:  # or box scores are rounded to 256 steps
+        options.denylisted_ops = [*options.denylisted_ops, "LOGISTIC"]
+    # The list of names is not enough: a tensor with a measured range may be rounded all the same.
+    needed = {int(i) for op in in_int8 for i in (*op.inputs, *op.outputs)}
+    for index, tensor in enumerate(graph.tensors):
+        if index not in needed:
+            tensor.quantization = None
+    debugger.calibrated_model = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
     return bytes(debugger.get_nondebug_quantized_model())
+
+
+def _operators_for_int8(graph: schema.SubGraphT) -> list[schema.OperatorT]:
+    def rank(tensor: int) -> int:
+        return len(graph.tensors[tensor].shape)
+
+    by_anchor = {op.inputs[0] for op in graph.operators if rank(op.outputs[0]) == 3}
+    return [
+        op
+        for op in graph.operators
+        if f"/{TRUNK}".encode() in graph.tensors[op.outputs[0]].name
+        # Not a trunk's first convolution: that halves the error, and is no slower.
+        and list(graph.tensors[op.inputs[0]].shape[3:]) != [1]
+        # Nor a detector's outputs, whose offsets and logits no one scale suits.
+        and rank(op.outputs[0]) == 4
+        and op.outputs[0] not in by_anchor
+    ]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from keras_pneumonia.exporting.tflite import Converter
-from keras_pneumonia.models import answer
+from keras_pneumonia.models import answer, chest_check
+from keras_pneumonia.models.chest_check import ChestCheck
 from keras_pneumonia.models.network import build_network, member_of
 from keras_pneumonia.recipes.schema import Recipe
 from keras_pneumonia.runtime.lite import latency
@@ -21,19 +22,22 @@ class Cost:
     milliseconds: float
 
 
-def cost_of(recipe: Recipe, task: Task, class_count: int, support: int = 0) -> Cost:
+def cost_of(
+    recipe: Recipe, task: Task, chest: ChestCheck | None, class_count: int, support: int = 0
+) -> Cost:
     """Of the whole TFLite file in float32: ``train`` ships that if nothing smaller agrees."""
     network = build_network(recipe, class_count, support=support)
-    scope = build_network(recipe.scope, 1 + len(REASONS), answer.SCOPE)
+    scope = None if chest else build_network(recipe.scope, 1 + len(REASONS), answer.SCOPE)
     random = np.random.default_rng(0)
     for weight in network.weights:
         if not weight.numpy().any():  # the converter would fold away what zeros multiply
             weight.assign(random.uniform(0, 0.01, weight.shape))
     zeros = [0.0] * (class_count - task.has_healthy)
-    point = OperatingPoint(1, 0, 1, zeros, 0.5, [0, 0], [0.0] * len(REASONS), zeros)
-    pixels = random.integers(0, 256, (1, recipe.image_size, recipe.image_size), np.uint8)
-    model = answer.Networks(task.decision(), [member_of(network, recipe, 0)], scope).to_answer(
-        point
-    )
+    margins = [0.0] * len(chest_check.REASONS if chest else REASONS)
+    point = OperatingPoint(1, 0, 1, zeros, 0.5, [0, 0], margins, zeros)
+    model = answer.Networks(
+        task.decision(), [member_of(network, recipe, 0, range(class_count - 1))], scope, chest
+    ).to_answer(point)
+    pixels = random.integers(0, 256, (1, *model.input_shape[1:3]), np.uint8)
     content = Converter(model, {}).convert("float32", pixels)
     return Cost(network.count_params(), len(content), latency(content, pixels[0]))

@@ -14,7 +14,9 @@ from keras import ops
 
 from chest_datasets.errors import InputError
 from keras_pneumonia.models import registry
+from keras_pneumonia.models.chest_check import ChestCheck, PlaceInPicture
 from keras_pneumonia.models.decisions import Decision
+from keras_pneumonia.models.feature_maps import pooled
 from keras_pneumonia.models.layers import AreaResize
 from keras_pneumonia.models.network import MEMBER
 from keras_pneumonia.pipeline.framing import without_frame
@@ -47,6 +49,14 @@ class TrimFrame(keras.layers.Layer):
         return without_frame(pixels)
 
 
+@register
+class WithTaught(keras.layers.Layer):
+    """Add the last reason of a learned scope check to the chest check's logits."""
+
+    def call(self, verdict: Any, learned: Any) -> Any:
+        return ops.concatenate([verdict, learned[:, -1:] - learned[:, :1]], axis=1)
+
+
 @dataclass(frozen=True)
 class Networks:
     """All of a model but its operating point."""
@@ -55,32 +65,50 @@ class Networks:
     members: Sequence[keras.Model]
     """From ``member_of``."""
     scope: keras.Model | None
-    """Without one, nothing is refused. No such model is ever stored."""
+    """The learned scope check. Beside ``chest``, it adds only what ``--refuse`` taught it."""
+    chest: ChestCheck | None = None
 
     @property
     def picture_size(self) -> int:
-        return int(self.members[0].input_shape[1])
+        return self.chest.picture_size if self.chest else int(self.members[0].input_shape[1])
 
-    def _look(self) -> tuple[keras.KerasTensor, list[Any], Any, Any]:
-        """The input; then the members' outputs, the scope logits and the frame's width."""
-        pixels = keras.Input(self.members[0].input_shape[1:], dtype="uint8", name="pixels")
-        grey, frame_width = TrimFrame()(pixels)
-        if self.scope:
-            scope_logits = self.scope(AreaResize(self.scope.input_shape[1])(grey))
+    def _look(self) -> tuple[keras.KerasTensor, dict[str, Any]]:
+        """The input, and the ``film`` in it with its ``verdict``: the scope logits."""
+        pixels = keras.Input((self.picture_size,) * 2 + (1,), dtype="uint8", name="pixels")
+        if self.chest:
+            seen = self.chest.look(ops.cast(pixels, "float32"), self.members[0].input_shape[1])
         else:
-            scope_logits = ops.expand_dims(frame_width, 1) * 0 + np.array([0, -100], np.float32)
-        return pixels, [member(grey) for member in self.members], scope_logits, frame_width
+            seen = dict(zip(("film", "frame_width"), TrimFrame()(pixels), strict=True))
+        if self.scope:
+            learned = self.scope(AreaResize(self.scope.input_shape[1])(seen["film"]))
+            seen["verdict"] = WithTaught()(seen["verdict"], learned) if self.chest else learned
+        elif not self.chest:  # a quick trial, which refuses nothing and is never stored
+            never = np.array([0, -100], np.float32)
+            seen["verdict"] = ops.expand_dims(seen["frame_width"], 1) * 0 + never
+        return pixels, seen
 
     def to_logits(self) -> keras.Model:
         """Pixels to the diagnosis logits and the scope logits, which calibration is fitted to."""
-        pixels, outputs, scope_logits, _ = self._look()
-        return keras.Model(pixels, [self.decision.logits(outputs), scope_logits])
+        pixels, seen = self._look()
+        logits = self.decision.logits([member(seen["film"]) for member in self.members])
+        return keras.Model(pixels, [logits, seen["verdict"]])
+
+    def to_embedding(self) -> keras.Model:
+        """Pixels to the average of the first member's feature map."""
+        pixels, seen = self._look()
+        return keras.Model(pixels, pooled(self.members[0])(seen["film"]))
 
     def to_raw_answer(self, point: OperatingPoint) -> keras.Model:
         """Pixels to an answer, for refused images too. For evaluation only."""
-        pixels, *evidence = self._look()
+        pixels, seen = self._look()
+        outputs = [member(seen["film"]) for member in self.members]
         decision = self.decision(dataclasses.asdict(point), name=_DECISION)
-        return keras.Model(pixels, decision(*evidence), name="raw")
+        if self.chest:
+            in_film = decision(outputs, seen["verdict"])
+            answer = PlaceInPicture()(in_film, seen["window"], seen["age"])
+        else:
+            answer = decision(outputs, seen["verdict"], seen["frame_width"])
+        return keras.Model(pixels, answer, name="raw")
 
     def to_answer(self, point: OperatingPoint) -> keras.Model:
         """8-bit grey pixels to a dictionary of outputs."""
@@ -91,7 +119,8 @@ class Networks:
 def unwrap(model: keras.Model) -> tuple[Networks, OperatingPoint]:
     members = [layer for layer in model.layers if layer.name.startswith(MEMBER)]
     decision = model.get_layer(_DECISION)
-    return Networks(type(decision), members, model.get_layer(SCOPE)), decision.point
+    scope = next((layer for layer in model.layers if layer.name == SCOPE), None)
+    return Networks(type(decision), members, scope, ChestCheck.inside(model)), decision.point
 
 
 def unblanked(model: keras.Model) -> keras.Model:

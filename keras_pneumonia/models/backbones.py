@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -31,7 +32,8 @@ def timm_backbone(architecture: str, size: int, weights: str | None = None) -> k
         config = {"architecture": architecture, "num_classes": 0, "num_features": 0}
         Path(preset, "config.json").write_text(json.dumps(config))
         if weights:
-            Path(preset, pretrained.FILE).symlink_to(pretrained.checkpoint_file(weights).resolve())
+            # A copy, since a link needs special rights on Windows.
+            shutil.copyfile(pretrained.checkpoint_file(weights), Path(preset, pretrained.FILE))
         try:
             return keras_hub.models.Backbone.from_preset(
                 preset, load_weights=bool(weights), **{shape: (size, size, 3)}

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_pneumonia.models.detection.suppression import candidates, suppress
@@ -129,7 +130,14 @@ class FindingsDecision(Decision):
         answer, uncertain = super().diagnose(logits)
         chances, thresholds = answer["probabilities"][:, 1:], self.point.finding_thresholds
         passed = ops.cast(chances >= ops.array(thresholds), "int32")
-        disagree = ops.not_equal(ops.max(passed, axis=1), ops.cast(answer["label"] > 0, "int32"))
+        if self.point.ends_with_other:
+            named, is_positive = passed[:, :-1], ops.cast(answer["label"] > 0, "int32")
+            is_named = ops.max(named, axis=1)
+            likeliest = argmax(chances[:, :-1] * ops.cast(named, "float32")) + 1
+            answer["label"] = is_positive * ops.where(is_named > 0, likeliest, len(thresholds))
+            passed = ops.concatenate([named, (is_positive * (1 - is_named))[:, None]], axis=1)
+        conflicts = ops.not_equal if self.point.doubts_unnamed else ops.greater
+        disagree = conflicts(ops.max(passed, axis=1), ops.cast(answer["label"] > 0, "int32"))
         return answer | {"findings": passed}, ops.logical_or(uncertain, disagree)
 
     def log_odds(self, logits: Any) -> Any:
@@ -157,8 +165,11 @@ class BoxDecision(FindingsDecision):
         anchor_logits, boxes = candidates(_mean(members))
         intercepts = ops.array(point.subtype_intercepts)[:, None]
         scores = ops.sigmoid(point.subtype_slope * anchor_logits + intercepts)
+        if point.unboxed:
+            is_boxed = np.isin(np.arange(scores.shape[1]), point.unboxed, invert=True)
+            scores *= is_boxed[:, None].astype(np.float32)
         boxes, scores, labels = suppress(scores, boxes, point.suppression_iou, point.voting)
-        shown = ops.cast(scores >= point.finding_thresholds[0], "int32")
+        shown = ops.cast(scores >= point.box_threshold, "int32")
         return {
             "boxes": boxes if frame_width is None else framing.untrim_boxes(boxes, frame_width),
             "box_scores": scores,

@@ -34,8 +34,13 @@ def look_inside(network: keras.Model, image: np.ndarray) -> dict[str, list[tuple
 
 
 def pooled(network: keras.Model) -> keras.Model:
-    """The network as far as the average of its trunk's feature map."""
-    maps = network.get_layer(TRUNK)(_standardiser(network).output)
+    """The network as far as the average of its feature map. A detector's is its widest one."""
+    trunk = network.get_layer(TRUNK)
+    outputs = keras.tree.flatten([layer.output for layer in reversed(trunk.layers)])
+    if trunk.output.ndim != 4:
+        widest = max((x for x in outputs if x.ndim == 4), key=lambda x: x.shape[3])
+        trunk = keras.Model(trunk.input, widest)
+    maps = trunk(_standardiser(network).output)
     return keras.Model(network.input, keras.layers.GlobalAveragePooling2D(dtype="float32")(maps))
 
 

@@ -1,14 +1,17 @@
 """A registry trunk with its preprocessing and its head: the network that training fits."""
 
+from collections.abc import Sequence
+
 import keras
 from keras import KerasTensor, layers
 
 from chest_datasets.errors import InputError
-from keras_pneumonia.models import registry
-from keras_pneumonia.models.detection.anchors import DecodeBoxes
+from keras_pneumonia.models import registry, resnet
+from keras_pneumonia.models.detection.anchors import DecodeBoxes, FoldFindings
 from keras_pneumonia.models.heads import DenseHead, SVRHead
 from keras_pneumonia.models.layers import Enhance, Standardise, StandardiseByData
 from keras_pneumonia.recipes.schema import Head, NetworkRecipe
+from keras_pneumonia.store.folder import KERAS, SHIPPED, open_folder
 
 STANDARDISE = "standardise"
 TRUNK = "trunk"
@@ -70,11 +73,18 @@ def _class_maps(x: KerasTensor, head: Head, classes: int, support: int) -> Keras
     )(x)
 
 
-def member_of(network: keras.Model, recipe: NetworkRecipe, index: int) -> keras.Model:
-    """What the answer is made from: a classifier's class maps, or a detector's boxes."""
+def member_of(
+    network: keras.Model, recipe: NetworkRecipe, index: int, reported: Sequence[int] = ()
+) -> keras.Model:
+    """What the answer is made from: a classifier's class maps, or a detector's boxes.
+
+    ``reported`` holds the positions of the findings that ``detection.findings`` names.
+    """
     if recipe.detection:
         size = network.get_layer(TRUNK).input_shape[1]
         output = DecodeBoxes(recipe.detection.model_dump(), size)(network.output)
+        if recipe.detection.findings:
+            output = FoldFindings(list(reported))(output)
     else:
         output = network.get_layer(CLASS_MAPS).output
     return keras.Model(network.input, output, name=f"{MEMBER}{index}")
@@ -90,6 +100,8 @@ def load_pretrained(network: keras.Model, recipe: NetworkRecipe) -> None:
     if recipe.weights is None:
         trunk.trainable = True  # freezing random layers would cripple the network
         return
+    if recipe.weights in SHIPPED:
+        return load_shipped_stages(trunk, recipe.weights)
     load_weights = registry.lookup(recipe.model).load_weights
     if load_weights is None:
         raise InputError(f"the model {recipe.model} trains from scratch and takes no --weights")
@@ -99,3 +111,15 @@ def load_pretrained(network: keras.Model, recipe: NetworkRecipe) -> None:
         raise
     except (KeyError, ValueError) as error:
         raise InputError(f"{recipe.weights}: does not fit {recipe.model} ({error})") from error
+
+
+def load_shipped_stages(trunk: keras.Model, name: str) -> None:
+    """Start a ResNet's stages from those of a shipped model, which needs no download."""
+    registry.import_all()
+    model = keras.saving.load_model(open_folder(name).checked(KERAS), compile=False)
+    shipped = model.get_layer(f"{MEMBER}0").get_layer(TRUNK)
+    theirs, ours = resnet.convolutions(shipped), resnet.convolutions(trunk)
+    if not ours or not ours.keys() <= theirs.keys():
+        raise InputError(f"the weights of {name} fit only up to three stages of swift")
+    for layer_name, layer in ours.items():
+        layer.set_weights(theirs[layer_name].get_weights())

@@ -48,11 +48,16 @@ def stages(
     return outputs
 
 
+def convolutions(trunk: keras.Model) -> dict[str, layers.Layer]:
+    """The layers that ``stages`` made, by name."""
+    return {
+        one.name: one for one in trunk.layers if one.name == "conv1" or one.name.startswith("layer")
+    }
+
+
 def load_weights(trunk: keras.Model, source: str) -> None:
     checkpoint = load_file(checkpoint_file(source))
-    for layer in trunk.layers:
-        if not (layer.name == "conv1" or layer.name.startswith("layer")):
-            continue
+    for layer in convolutions(trunk).values():
         conv = layer.name.replace("-", ".")
         norm = conv.replace("conv", "bn").replace("downsample.0", "downsample.1")
         deviation = np.sqrt(checkpoint[f"{norm}.running_var"] + _BATCH_NORM_EPSILON)

@@ -61,6 +61,7 @@ def training_batches(
         step_seeds = np.column_stack([np.full(steps, seed), np.arange(steps)])
         return tf.data.Dataset.zip(tf.data.Dataset.from_tensor_slices(step_seeds), batches)
 
+    @tf.autograph.experimental.do_not_convert  # it has no tensor branches, and converting is slow
     def finish(seed: tf.Tensor, batch: tuple[tf.Tensor, tf.Tensor]) -> tuple[tf.Tensor, ...]:
         (images, width), labels = without_frame(batch[0][rows]), batch[1]
         images, windows = augment(images, seed, augmentation, rows, batch_size)

@@ -13,7 +13,10 @@ from keras_pneumonia.recipes.schema import NetworkRecipe, Recipe
 
 Settings = dict[str, Any]
 
-_ABOUT_THE_OLD_DATA = ("teachers", "header_limits", "refuse_reason", "credits", "task", "precision")
+_ABOUT_THE_OLD_DATA = (
+    *("teachers", "header_limits", "thin_below_age", "refuse_reason"),
+    *("credits", "task", "precision"),
+)
 
 
 class HasRecipes(Protocol):
@@ -79,6 +82,8 @@ def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
 def _continuing(parent: Mapping[str, Any], usual: Recipe) -> Settings:
     """The parent's networks, for a usual number of epochs at half the usual rate."""
     kept = {key: value for key, value in parent.items() if key not in _ABOUT_THE_OLD_DATA}
+    if kept.get("detection"):
+        kept["detection"] = kept["detection"] | {"findings": None, "absent_without": {}}
     return kept | {
         "epochs": usual.epochs,
         "learning_rate": usual.learning_rate / 2,

@@ -87,6 +87,7 @@ class HeaderLimits(_Settings):
     """What a DICOM header may say. An empty field, here or in the header, refuses nothing."""
 
     max_age: int | None = None
+    min_age: int | None = None
     modalities: list[_DicomCode] = []
     body_parts: list[_DicomCode] = []
 
@@ -96,6 +97,8 @@ class Recipe(NetworkRecipe):
     """A name in ``keras_pneumonia.tasks``. By default, the data's own labels decide."""
     find_chest: bool = True
     """If most training images are frontal chests, use the shipped finder as the scope check."""
+    thin_below_age: PositiveFloat | None = None
+    """Answers for younger patients are ``uncertain``. Only with the finder."""
     members: PositiveInt = 1
     """More than one trains an ensemble."""
     teachers: list[NetworkRecipe] = []

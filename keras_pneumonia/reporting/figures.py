@@ -59,7 +59,7 @@ def draw_all(scored: Scored, card: Card, task: Task) -> dict[str, str]:
         plots["loss"] = lambda: _learning(history, "loss", "Loss")
         plots["auc"] = lambda: _learning(history, "auc", "AUC")
     if task.has_boxes and scored.box_truth.any():
-        plots["froc"] = lambda: _froc(scored, card.operating_point.finding_thresholds[0])
+        plots["froc"] = lambda: _froc(scored, card.operating_point.box_threshold)
     return as_svg(**plots)
 
 

@@ -28,10 +28,12 @@ from keras_pneumonia.store.operating_point import STATUSES
 
 
 class Model(Protocol):
-    name: str
-    contract: Contract
     batch_size: int
 
+    @property
+    def name(self) -> str: ...
+    @property
+    def contract(self) -> Contract: ...
     def run(self, images: Sequence[np.ndarray]) -> list[Outputs]: ...
 
 

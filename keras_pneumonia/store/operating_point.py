@@ -27,3 +27,14 @@ class OperatingPoint:
     """How a detector's overlapping boxes are merged."""
     one_finding: bool = False
     """There is only one finding, so its probability is the score and it has the same threshold."""
+    unboxed: list[int] = field(default_factory=list)
+    """The positions of the findings that a detector learned without boxes, and gives none for."""
+    ends_with_other: bool = False
+    """The last finding stands for all unnamed ones. It is given only if no named one is found."""
+    doubts_unnamed: bool = True
+    """A positive image on which no finding passes its threshold is ``uncertain``."""
+
+    @property
+    def box_threshold(self) -> float:
+        """The score from which a detector shows a box."""
+        return next(t for i, t in enumerate(self.finding_thresholds) if i not in self.unboxed)

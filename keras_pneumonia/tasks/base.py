@@ -13,7 +13,6 @@ from chest_datasets.errors import InputError
 from keras_pneumonia.evaluation import intervals, metrics
 from keras_pneumonia.evaluation.intervals import Measure
 from keras_pneumonia.evaluation.scored import Scored
-from keras_pneumonia.store.folder import PRECISIONS
 
 if TYPE_CHECKING:
     from chest_datasets.catalog import Catalog
@@ -51,7 +50,6 @@ class Task(ABC):
     """The fields of an answer beyond those that every model gives."""
     unused_settings: ClassVar[tuple[str, ...]] = ()
     """Recipe settings that do nothing here, and that ``tune`` therefore leaves alone."""
-    precisions: ClassVar[tuple[str, ...]] = PRECISIONS
     report_sections: ClassVar[tuple[str, ...]]
     """Templates in ``reporting/templates/sections``, the headline first."""
 

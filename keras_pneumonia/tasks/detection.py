@@ -12,7 +12,6 @@ import numpy as np
 from chest_datasets.catalog import Catalog, NoBoxes
 from keras_pneumonia.evaluation import boxes, metrics
 from keras_pneumonia.evaluation.scored import Scored
-from keras_pneumonia.store.folder import PRECISIONS
 from keras_pneumonia.tasks.base import Mistakes
 from keras_pneumonia.tasks.multilabel import Multilabel
 
@@ -31,8 +30,6 @@ class Detection(Multilabel):
     name = "detection"
     has_boxes = True
     answer_fields = ("findings", "boxes")
-    # A detector's offsets and logits are one tensor, and no one int8 scale suits both.
-    precisions = PRECISIONS[1:]
     report_sections = ("findings", "boxes", "disease", "clinic", "thresholds")
 
     def cases_to_learn(self, catalog: Catalog) -> Catalog:
@@ -64,13 +61,15 @@ class Detection(Multilabel):
             return point
         if not examples.boxes.any():
             return None
-        thresholds = [boxes.display_threshold(score_with(point))] * len(point.finding_thresholds)
+        shown_from = boxes.display_threshold(score_with(point))
+        own = enumerate(point.finding_thresholds)
+        thresholds = [threshold if i in point.unboxed else shown_from for i, threshold in own]
         return dataclasses.replace(point, finding_thresholds=thresholds)
 
     def measure(self, scored: Scored, card: Card, prevalence: float | None) -> metrics.Figures:
         figures = super().measure(scored, card, prevalence)
         if scored.box_truth.any() and card.fixed_boxes:
-            threshold = card.operating_point.finding_thresholds[0]
+            threshold = card.operating_point.box_threshold
             figures["boxes"] = boxes.measure_boxes(scored, threshold, card.fixed_boxes)
         return figures
 

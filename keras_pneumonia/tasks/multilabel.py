@@ -9,7 +9,7 @@ import numpy as np
 from chest_datasets.errors import InputError
 from keras_pneumonia.evaluation import metrics
 from keras_pneumonia.evaluation.intervals import Measure
-from keras_pneumonia.evaluation.scored import Scored, finding_labels
+from keras_pneumonia.evaluation.scored import OTHER, Scored, finding_labels
 from keras_pneumonia.tasks.base import Mistakes, Task
 
 if TYPE_CHECKING:
@@ -80,15 +80,19 @@ class Multilabel(Task):
         } | super().mistakes(scored)
 
     def title(self, classes: list[str]) -> str:
-        return f"finds {classes[1] if len(classes) == 2 else f'{len(classes) - 1} findings'}"
+        named = [name for name in classes[1:] if name != OTHER]
+        return f"finds {', '.join(named) if len(named) < 4 else f'{len(named)} findings'}"
 
 
 def _findings(scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[int]]:
     """(image, class) truth, calls and whether the truth is known; then the classes to measure.
 
     A finding that no image has may simply not be labelled in this data, so it is left out.
+    So is the class for unnamed findings, which the figures of any disease cover.
     """
     truth = scored.findings > 0
     called = np.column_stack([~scored.positive, scored.outputs["findings"] > 0])
-    labelled = (np.flatnonzero(truth[:, 1:].any(axis=0)) + 1).tolist()
+    labelled = [
+        i for i, name in enumerate(scored.classes) if i and name != OTHER and truth[:, i].any()
+    ]
     return truth, called, scored.findings >= 0, labelled

@@ -24,6 +24,7 @@ from keras_pneumonia.training import adaptive_dropout, checkpoints, schedules, s
 from keras_pneumonia.training.checkpoints import History, Progress
 from keras_pneumonia.training.distillation import with_soft_labels
 from keras_pneumonia.training.lesson import Fitted, Lesson
+from keras_pneumonia.training.loss_scale import SharedLossScale
 from keras_pneumonia.training.precision import layers_built_in
 from keras_pneumonia.training.strategies import Cluster, Shard
 
@@ -169,7 +170,8 @@ def compiled(
             weight_decay=recipe.weight_decay,
             global_clipnorm=_DETECTOR_GRADIENT_NORM if recipe.detection else None,
         )
-        network.compile(optimiser, loss)
+        is_float16 = network.get_layer(TRUNK).compute_dtype == "float16"
+        network.compile(SharedLossScale(optimiser) if is_float16 else optimiser, loss)
         network.optimizer.build(network.trainable_variables)
     cluster.adapt(network)
     return network

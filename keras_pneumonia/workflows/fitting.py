@@ -11,6 +11,7 @@ from chest_datasets.examples import Examples
 from keras_pneumonia import tasks
 from keras_pneumonia.evaluation.calibration import scope_margins
 from keras_pneumonia.evaluation.scored import Scored
+from keras_pneumonia.models import chest_check
 from keras_pneumonia.models.answer import Networks
 from keras_pneumonia.models.running import batched
 from keras_pneumonia.scope.outliers import make_outliers
@@ -19,7 +20,7 @@ from keras_pneumonia.store.operating_point import OperatingPoint
 from keras_pneumonia.tasks.base import Task
 
 _SCOPE_TO_KEEP = 0.8
-_ABOUT_THE_NETWORK = ("suppression_iou", "voting")
+_ABOUT_THE_NETWORK = ("suppression_iou", "voting", "unboxed", "ends_with_other")
 _AMONG_DISEASES = ("subtype_slope", "subtype_intercepts", "finding_thresholds")
 
 
@@ -32,7 +33,10 @@ def fit_point(
 ) -> OperatingPoint:
     logits, scope_logits = batched(networks.to_logits())(images)
     point = task.calibrate(logits, targets, sensitivity)
-    return dataclasses.replace(point, scope_margins=scope_margins(scope_logits))
+    margins = scope_margins(scope_logits)
+    if networks.chest:  # its boundaries were set on other data, and no site may move them
+        margins[: len(chest_check.REASONS)] = [0.0] * len(chest_check.REASONS)
+    return dataclasses.replace(point, scope_margins=margins)
 
 
 def score_in_keras(

@@ -14,16 +14,21 @@ from chest_datasets.catalog import Catalog
 from chest_datasets.errors import InputError
 from chest_datasets.examples import Examples
 from keras_pneumonia import tasks
+from keras_pneumonia.evaluation.scored import OTHER
 from keras_pneumonia.models import registry
+from keras_pneumonia.models.chest_check import ChestCheck
 from keras_pneumonia.pipeline.prepared import Prepared, prepare
+from keras_pneumonia.recipes.detection import position_of
 from keras_pneumonia.recipes.request import NO_HEALTHY, RecipeRequest
 from keras_pneumonia.recipes.resolve import resolve
 from keras_pneumonia.recipes.schema import Recipe
 from keras_pneumonia.reporting import notes
+from keras_pneumonia.store.folder import SHIPPED, open_folder
 from keras_pneumonia.support.console import say, say_unreadable
 from keras_pneumonia.tasks.base import Task
 from keras_pneumonia.training.lesson import Lesson
 from keras_pneumonia.training.validation import Validation
+from keras_pneumonia.workflows.finding_chests import with_chest_check
 from keras_pneumonia.workflows.parent_model import ParentModel
 
 
@@ -73,25 +78,58 @@ class Job:
         return task
 
     @cached_property
+    def _data_and_check(self) -> tuple[Prepared, ChestCheck | None]:
+        catalog = self.task.cases_to_learn(self.catalog)
+        seen = self.parent.to_keep_in_training(catalog) if self.parent else self.seen_by_weights
+
+        def prepare_at(size: int) -> Prepared:
+            healthy = self.task.healthy_option(self.healthy)
+            prepared = prepare(catalog, size, healthy, self.data_dir, seen)
+            return dataclasses.replace(prepared, binary=self.task.merges_diseases)
+
+        if self.recipe.find_chest and not catalog.synthetic:
+            return with_chest_check(prepare_at, self.recipe)
+        return prepare_at(self.recipe.image_size), None
+
+    @property
     def data(self) -> Prepared:
-        catalog, healthy = (
-            self.task.cases_to_learn(self.catalog),
-            self.task.healthy_option(self.healthy),
+        return self._data_and_check[0]
+
+    @property
+    def chest(self) -> ChestCheck | None:
+        return self._data_and_check[1]
+
+    @cached_property
+    def seen_by_weights(self) -> np.ndarray | None:
+        """If training starts from a shipped model's weights, the hashes of what that saw."""
+        recipes = self.recipe, *self.recipe.teachers
+        used = sorted({recipe.weights for recipe in recipes if recipe.weights in SHIPPED})
+        return np.concatenate([open_folder(name).seen() for name in used]) if used else None
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """The model's. They are the data's, unless a detector reports only some findings."""
+        healthy, *learned = self.data.classes
+        if not (self.recipe.detection and self.recipe.detection.findings):
+            return [healthy, *learned]
+        wanted = dict.fromkeys(
+            position_of(name, learned) for name in self.recipe.detection.findings
         )
-        seen = self.parent.to_keep_in_training(catalog) if self.parent else None
-        prepared = prepare(catalog, self.recipe.image_size, healthy, self.data_dir, seen)
-        return dataclasses.replace(prepared, binary=self.task.merges_diseases)
+        return [healthy, *(learned[i] for i in wanted), *[OTHER] * (len(wanted) < len(learned))]
 
     @cached_property
     def held_out(self) -> Examples:
-        return self.data.load("validation")
+        """The validation split's whole pictures, as a finished model gets them."""
+        return self.data.load("validation", whole=True)
 
     @cached_property
     def validation(self) -> Validation:
-        return Validation.of(self.held_out.image, self.targets(self.held_out))
+        """The validation split as a bare network sees it."""
+        examples = self.data.load("validation")
+        return Validation.of(examples.image, self.targets(examples))
 
     def targets(self, examples: Examples) -> np.ndarray:
-        return self.task.targets(examples, self.data.classes, self.data.classes[0])
+        return self.task.targets(examples, self.classes, self.classes[0])
 
     def lesson(self, without: tuple[int, ...] = ()) -> Lesson:
         """What the main network learns, leaving out the training patients ``without``."""
@@ -131,7 +169,10 @@ class Job:
         builder, start = self.data.builder, self.parent and self.parent.folder.card.sha256
         first = builder.classes[0] if self.task.has_healthy else ""
         content = hashlib.sha256(f"{builder.fingerprint}{first}".encode()).hexdigest()[:24]
-        recipe = self.recipe.model_dump_json(exclude_defaults=True)
+        # Which findings are reported changes no weight.
+        recipe = self.recipe.model_dump_json(
+            exclude_defaults=True, exclude={"detection": {"findings"}}
+        )
         if source := registry.lookup(self.recipe.model).source_checksum:
             more = (*more, source)
         facts = recipe, self.seed, f"{self.recipe.image_size}px_{content}", start, more

@@ -14,7 +14,7 @@ from keras_pneumonia import tasks
 from keras_pneumonia.models import answer
 from keras_pneumonia.models.network import CLASS_MAPS, TRUNK
 from keras_pneumonia.recipes.request import RecipeRequest
-from keras_pneumonia.store.folder import KERAS, ModelFolder
+from keras_pneumonia.store.folder import KERAS, SHIPPED, ModelFolder, open_folder
 from keras_pneumonia.tasks.base import Task
 
 Start = Callable[[keras.Model], None]
@@ -36,7 +36,8 @@ class ParentModel:
         card = self.folder.card
         is_first = not (card.fine_tuned_from or card.calibrated_from)
         if is_first and card.data.fingerprint == fingerprint(catalog):
-            return None
+            start = card.config["weights"]
+            return open_folder(start).seen() if start in SHIPPED else None
         return self.folder.seen()
 
     def implies_no_healthy(self, catalog: Catalog, request: RecipeRequest) -> bool:
@@ -49,8 +50,9 @@ class ParentModel:
         """The output layer is kept only if the diseases are the same."""
         members, card = self._networks.members, self.folder.card
         member = members[index % len(members)]
-        is_same = classes[task.has_healthy :] == card.classes[tasks.named(card.task).has_healthy :]
-        is_same = is_same and len(classes) == len(card.classes)
+        learned = list(card.data.training_images)
+        is_same = classes[task.has_healthy :] == learned[tasks.named(card.task).has_healthy :]
+        is_same = is_same and len(classes) == len(learned)
 
         def start(network: keras.Model) -> None:
             # A detector's trunk ends in its output layer.
@@ -60,9 +62,10 @@ class ParentModel:
 
         return start
 
-    def scope_start(self, network: keras.Model) -> None:
+    def scope_start(self) -> Start | None:
         """A new output layer, since the new images may be what the old one refused."""
-        _copy(self._networks.scope, network, TRUNK)
+        scope = self._networks.scope
+        return (lambda network: _copy(scope, network, TRUNK)) if scope else None
 
 
 def _copy(source: keras.Model, network: keras.Model, name: str, whole: bool = True) -> None:

@@ -53,7 +53,7 @@ def release(
         say("Exporting, and comparing each format with the Keras model.")
         exporter = Exporter(model, card, check_images)
         agreement = {
-            "tflite": exporter.tflite(path, task.precisions),
+            "tflite": exporter.tflite(path),
             "savedmodel": exporter.saved_model(path),
             "onnx": exporter.onnx(path),
         }

@@ -15,7 +15,7 @@ def starting_point(
     """
     if model in SHIPPED and not start_from:
         start_from, model = model, None
-    if weights and is_model_folder(Path(weights).expanduser()):
+    if weights and weights not in SHIPPED and is_model_folder(Path(weights).expanduser()):
         start_from, weights = start_from or weights, None
     if start_from and weights:
         raise InputError("--from continues a model's own weights; leave out --weights")

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 
 from chest_datasets.catalog import Catalog
+from keras_pneumonia.evaluation.scored import OTHER
 from keras_pneumonia.models.answer import Networks
 from keras_pneumonia.models.network import member_of
 from keras_pneumonia.recipes.request import RecipeRequest
@@ -28,6 +29,7 @@ from keras_pneumonia.training.lesson import Fitted
 from keras_pneumonia.training.scope_lesson import SCOPE_FILMS, scope_lesson
 from keras_pneumonia.training.strategies import Cluster, cluster_for
 from keras_pneumonia.training.tensorboard import curves_to
+from keras_pneumonia.training.validation import Validation
 from keras_pneumonia.workflows.assessment import Assessment
 from keras_pneumonia.workflows.describe import describe
 from keras_pneumonia.workflows.fitting import fit_point, score_in_keras
@@ -113,10 +115,12 @@ def _fit_diagnosis(
 def _fit_scope(
     job: Job, folder: Path, cluster: Cluster, refusals: Refusals | None = None
 ) -> Fitted | None:
+    if job.chest and not refusals:
+        return None
     recipe, films = job.recipe.scope, job.data.load("train", SCOPE_FILMS).image
     refuse = refusals.images if refusals else None
     lesson = scope_lesson(films, refuse, job.validation, recipe.image_size, job.seed)
-    start = job.parent.scope_start if job.parent else None
+    start = job.parent.scope_start() if job.parent else None
     return fit(recipe, lesson, job.seed, folder, cluster=cluster, start=start)
 
 
@@ -124,13 +128,19 @@ def _calibrated(
     job: Job, fitted: Sequence[Fitted], scope: Fitted | None, teachers: Sequence[Fitted] = ()
 ) -> tuple[Networks, Card]:
     """Put the networks together, and fit their operating point to the validation split."""
-    members = [member_of(one.network(), one.recipe, i) for i, one in enumerate(fitted)]
-    networks = Networks(job.task.decision(), members, scope.network() if scope else None)
-    point = fit_point(networks, job.task, *job.validation.pooled(), job.sensitivity)
+    classes, learned = job.classes, job.data.classes[1:]
+    reported = [learned.index(name) for name in classes if name in learned]
+    members = [member_of(one.network(), one.recipe, i, reported) for i, one in enumerate(fitted)]
+    networks = Networks(job.task.decision(), members, scope.network() if scope else None, job.chest)
+    pictures = Validation.of(job.held_out.image, job.targets(job.held_out))
+    point = fit_point(networks, job.task, *pictures.pooled(), job.sensitivity)
     if detection := job.recipe.detection:
         merging = detection.model_dump(include={"suppression_iou", "voting"})
-        point = dataclasses.replace(point, **merging)
-    classes = job.data.classes
+        drawn = {job.data.classes[i] for i in np.unique(job.data.column("train", "box_label"))}
+        unboxed = [i for i, name in enumerate(classes[1:]) if name not in drawn]
+        point = dataclasses.replace(
+            point, unboxed=unboxed, ends_with_other=classes[-1] == OTHER, **merging
+        )
     answers = functools.partial(
         score_in_keras, networks, examples=job.held_out, classes=classes, first=classes[0]
     )
@@ -148,6 +158,7 @@ def _publish(
 ) -> Outcome:
     seen = [job.data.column("train", "hash"), job.held_out.hash]
     seen += [job.parent.folder.seen()] if job.parent else []
+    seen += [] if job.seen_by_weights is None else [job.seen_by_weights]
     seen += [refusals.hashes] if refusals else []
     return release(
         networks,

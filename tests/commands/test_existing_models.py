@@ -114,7 +114,7 @@ def test_export_writes_a_folder_that_predict_opens(in_tmp, demo_model, format, p
 
 
 @pytest.mark.parametrize("precision", ["int8-weights", "all"])
-@pytest.mark.parametrize("data", [None, "demo", ["demo", "demo"]])
+@pytest.mark.parametrize("data", [None, "demo", ["demo"]])
 def test_phantoms_never_vouch_for_a_real_models_int8(in_tmp, precision, data):
     with pytest.raises(InputError, match="must be checked on real images"):
         export("tflite", "out", precision=precision, data=data)
@@ -124,8 +124,8 @@ def test_export_compares_the_precisions(in_tmp, demo_model):
     options = ["--format", "tflite", "--precision", "all", "--data", "demo", "--out", "out"]
     done = command("export", "--model", demo_model, *options)
     rows = re.findall(r"tflite (\S+): [\d.]+ MB, [\d.]+ ms an image; [\d.]+% of", done.stdout)
-    assert sorted(rows) == ["float16", "float32", "int8", "int8-weights"]
-    assert done.stdout.count("not kept") == 3
+    assert sorted(rows) == ["float16", "float32", "int8", "int8-storage", "int8-weights"]
+    assert done.stdout.count("not kept") == 4
 
 
 def test_evaluate_links_patients_before_it_picks_a_split(in_tmp, demo_model):

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from chest_datasets.sources import open_source
 from helpers import QUICK, STORED, box_table, class_folders, findings_table, write
 from keras_pneumonia.app import app
 from keras_pneumonia.calibrate import calibrate
@@ -30,6 +31,17 @@ def children(request, folder):
     return folder
 
 
+def adults(request, folder):
+    """Films from RSNA's test list, which the model has not seen, as a table."""
+    catalog = open_source(request.getfixturevalue("real_data") / "rsna_224.zip")
+    rows = ["file,label,xmin,ymin,xmax,ymax,width,height"]
+    for i, case in enumerate([case for case in catalog.cases if case.split == "test"][::6]):
+        write(folder / f"{i}.jpg", catalog.files.read(case.file))
+        places = [(*box.corners, *box.drawn_on) for box in case.boxes] or [[""] * 6]
+        rows += [f"{i}.jpg,{case.label},{','.join(map(str, place))}" for place in places]
+    return write(folder / "boxes.csv", "\n".join(rows).encode())
+
+
 def three_diseases(request, folder):
     names = {"fungal": "normal", "bacterial": "bacterial", "viral": "viral"}
     return class_folders(folder, 14, first=4000, names=names)
@@ -37,6 +49,7 @@ def three_diseases(request, folder):
 
 MODELS = {
     "pediatric": (lambda request: "pediatric", children),
+    "adult": (lambda request: "adult", adults),
     "classifier": (lambda request: STORED, lambda request, at: class_folders(at, 14, first=4000)),
     "multilabel": (lambda _: STORED / "multilabel", lambda _, at: findings_table(at, 48, 4000)),
     "detector": (lambda _: STORED / "detector", lambda _, at: box_table(at, 40, 4000)),

@@ -143,13 +143,13 @@ def test_with_no_healthy_class_the_label_is_the_likeliest(no_healthy_run, in_tmp
 
 
 def test_an_unknown_finding_is_in_neither_the_loss_nor_the_figures(multilabel_run, in_tmp):
-    rows = ["file,bacterial,viral"]
+    rows = ["file,normal,bacterial,viral"]
     for patient in range(2000, 2080):
         sick, unsure = patient % 2, patient % 4 == 1
         write(
             in_tmp / f"{patient}.png", with_findings(("normal", "bacterial|viral")[sick], patient)
         )
-        rows.append(f"{patient}.png,{sick},{-1 if unsure else sick}")
+        rows.append(f"{patient}.png,{1 - sick},{sick},{-1 if unsure else sick}")
     table = write(in_tmp / "wide.csv", "\n".join(rows).encode())
     viral = evaluate(table, multilabel_run.model).metrics["per_class"]["viral"]
     assert (viral["images"], viral["known"]) == (20, 60) and viral["false"] < 5

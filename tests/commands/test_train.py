@@ -171,17 +171,17 @@ def test_own_architecture_trains_tunes_compares_and_opens_without_its_file(in_tm
 
 
 def test_a_quick_trial_calls_callbacks_logs_curves_and_writes_no_model(in_tmp):
-    logs, steps = [], []
+    epochs, steps = [], []
     watcher = keras.callbacks.LambdaCallback(
-        on_epoch_end=lambda epoch, seen: logs.append(dict(seen)),
-        on_train_batch_end=lambda step, seen: steps.append(step),
+        on_epoch_end=lambda epoch, logs: epochs.append(dict(logs)),
+        on_train_batch_end=lambda step, logs: steps.append(step),
     )
     outcome = train("demo", epochs=2, quick=True, callbacks=[watcher])
     assert len(steps) == 2 * (420 // 32) and outcome.metrics["title"] == "Validation split"
     assert [path.name for path in in_tmp.iterdir()] == ["runs"]
     events = EventAccumulator(str(outcome.model / "tensorboard" / "network_1")).Reload()
     curve = [float(tf.make_ndarray(event.tensor_proto)) for event in events.Tensors("hard_loss")]
-    assert curve == pytest.approx([epoch["hard_loss"] for epoch in logs])
+    assert curve == pytest.approx([epoch["hard_loss"] for epoch in epochs])
     figures = {path.stem: ElementTree.parse(path) for path in outcome.model.glob("figures/*.svg")}
     assert len(figures) == outcome.files[0].read_text().count("<svg") == 6
 

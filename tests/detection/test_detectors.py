@@ -14,6 +14,7 @@ from keras_pneumonia.pipeline.batches import box_targets, training_batches
 from keras_pneumonia.pipeline.boxes import box_rows
 from keras_pneumonia.recipes.augmentation import only
 from keras_pneumonia.recipes.detection import Detection
+from keras_pneumonia.training.box_lesson import _ruling_out
 
 SQUARES = Detection(coarsest_level=5, anchor_scale=1, octaves=1, aspect_ratios=[1])
 
@@ -119,3 +120,19 @@ def test_boxes_move_with_the_pixels(seed, frame):
         )
         seen = [np.r_[box[:2], box[:2] + box[2:4]] + 2 for box in stats[1:count]]
         assert min(np.abs(box - 96 * row[0, :4]).max() for box in seen) <= 2
+
+
+def test_an_unknown_finding_costs_nothing_unless_it_is_ruled_out():
+    settings = SQUARES.model_copy(update={"image_weight": 1, "absent_without": {"A": ["b"]}})
+    loss, no_box = detection_loss(settings, 32), (tf.zeros((1, 4)), tf.constant([0]))
+    quiet = np.full((1, 21, 7), -3, np.float32)
+    loud = quiet + np.float32([0, 0, 0, 0, 6, 0, 0])
+    for label, is_free in (
+        ([0.0, -1, 1, 0], True),
+        ([0.0, -1, -1, 1], True),
+        ([0.0, -1, 0, 1], False),
+    ):
+        rows = _ruling_out(settings, ["a", "b", "c"])(None, box_rows(tf.constant(label), *no_box))[
+            1
+        ]
+        assert (float(loss(rows[None], loud)[0]) == float(loss(rows[None], quiet)[0])) == is_free

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from scipy.special import logsumexp
+from scipy.special import expit, logsumexp
 
 from helpers import STORED, films, job_for
 from keras_pneumonia.exporting import exporter as exporting
@@ -40,20 +40,26 @@ def operators(graph):
 
 
 def liven(network, images):
-    """After one step, batch norm's statistics are far off, and every image looks alike."""
+    """After one step, biases and batch norm's statistics drown what tells the images apart."""
+    for layer in all_layers(network):
+        if isinstance(layer, keras.layers.Conv2D) and layer.use_bias:
+            layer.bias.assign(layer.bias * 1e-6)
     norms = [one for one in all_layers(network) if isinstance(one, keras.layers.BatchNormalization)]
     for norm in norms:
         norm.momentum = 0.0
     if norms:
         network(images[..., None].astype("float32"), training=True)
+    for head in (one for one in network.layers if isinstance(one, keras.layers.Conv2D)):
+        head.kernel.assign(head.kernel / np.ptp(batched(network)(images)))  # it started at zero
 
 
 def spread_out(networks, images, has_boxes):
     """An operating point at which these images' scores differ plainly."""
     logits = batched(networks.to_logits())(images)[0].astype(float)
     odds = -logits[:, 0] if has_boxes else logsumexp(logits[:, 1:], axis=1) - logits[:, 0]
-    slope, thresholds = float(0.5 / np.ptp(odds)), [0.005] * 2 * has_boxes
-    rest = 1, [0.0, 0.1], 0.9, [0.8, 0.95], [9.0] * 3, thresholds, 0.3, True
+    slope, best = float(0.5 / np.ptp(odds)), logits[:, 1:].max(axis=1)
+    thresholds = [float(expit(np.median(best)))] * 2 * has_boxes  # half the images show a box
+    rest = 1, [0.0, 0.0], 0.9, [0.8, 0.95], [9.0] * 3, thresholds, 0.3, True
     return OperatingPoint(slope, float(-slope * odds.mean()), *rest)
 
 
@@ -88,9 +94,11 @@ def test_it_steps_compiles_saves_reloads_and_exports(case, tmp_path, monkeypatch
             Fitted("network", recipe, 3, network.get_weights(), []), lesson
         ).network()
 
+    outliers = make_outliers(images, 15, 0)[0]
     if recipe.detection:  # this scope network refuses nothing, and on a blank all anchors tie
-        monkeypatch.setattr(exporting, "_OUTLIERS", 2)
-    liven(network, np.concatenate([images, make_outliers(images, 15, 0)[0]]))
+        outliers = images[:2, :, ::-1]
+    monkeypatch.setattr(exporting, "make_outliers", lambda *_, seed: (outliers, None))
+    liven(network, np.concatenate([images, outliers]))
     scope = build_network(recipe.scope, 4, answer.SCOPE)
     networks = answer.Networks(job.task.decision(), [member_of(network, recipe, 0)], scope)
     point = spread_out(networks, images, bool(recipe.detection))

@@ -13,7 +13,7 @@ from chest_datasets.errors import InputError
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import resize
 from helpers import STORED, encoded, film, films
-from keras_pneumonia.exporting import onnx, saved_model, tflite
+from keras_pneumonia.exporting import decoding, onnx, saved_model, tflite
 from keras_pneumonia.exporting.agreement import compare
 from keras_pneumonia.exporting.exporter import Exporter
 from keras_pneumonia.models import answer
@@ -47,6 +47,8 @@ def test_every_format_blanks_a_refused_image_and_raw_does_not(demo_model):
 
 def test_the_serving_signature_reads_files_as_the_reader_does(demo_model):
     picture = np.asarray(Image.fromarray(film("bacterial")).resize((333, 250)))
+    with_hot_pixel = picture.astype(np.uint16) * 16
+    with_hot_pixel[9, 9] = 65535
     files = [
         encoded(picture, "JPEG"),
         encoded(picture, "JPEG", "RGB"),
@@ -55,11 +57,12 @@ def test_the_serving_signature_reads_files_as_the_reader_does(demo_model):
         encoded(Image.open(io.BytesIO(encoded(picture, mode="RGB"))).quantize(200)),
         encoded(picture.astype(np.uint16) * 16),
         encoded(picture.astype(np.uint16) * 257),
+        encoded(with_hot_pixel),
         encoded(np.zeros_like(picture)),
     ]
     frames = [next(read_frames(file)) for file in files]
     for file, frame in zip(files, frames, strict=True):
-        ours = saved_model.decode(file, 64).numpy()[..., 0]
+        ours = decoding.decode(file, 64).numpy()[..., 0]
         np.testing.assert_allclose(ours, resize(frame.pixels, 64).astype(int), atol=1)
     served = saved_model.run(demo_model, np.array(files, object), "serving_default")
     local = list(map(Predictor(demo_model).answer, frames))
@@ -117,3 +120,16 @@ def test_any_changed_part_of_a_decision_counts_against_an_export(output):
     assert compare(expected, expected, folder.card)["decisions"] == 1
     opposite = expected | {output: 1 - expected[output]}
     assert compare(expected, opposite, folder.card)["decisions"] < 0.2
+
+
+def test_int8_rounds_only_a_detectors_trunk_and_storage_only_large_kernels(monkeypatch):
+    model, images = answer.load(STORED / "detector" / "1" / "model.keras"), films(12, 64)
+    converter = tflite.Converter(model, {})
+    monkeypatch.setattr(tflite, "_LARGE_KERNEL", 10_000)
+    files = {name: converter.convert(name, images) for name in ("float16", "int8", "int8-storage")}
+    scores = {name: LiteModel(file, "raw").run_all(images)["score"] for name, file in files.items()}
+    assert np.ptp(scores["float16"]) > 0.8 and len(files["int8-storage"]) < 0.85 * len(
+        files["float16"]
+    )
+    for name in ("int8", "int8-storage"):
+        np.testing.assert_allclose(scores[name], scores["float16"], atol=0.1)

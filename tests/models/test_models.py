@@ -3,16 +3,18 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from huggingface_hub.utils import httpx
 from safetensors.numpy import save_file
 from scipy.signal import correlate2d
 from scipy.special import logit
 
 from chest_datasets.errors import InputError
 from helpers import films
-from keras_pneumonia.models import answer, registry
+from keras_pneumonia.models import answer, pretrained, registry
 from keras_pneumonia.models.decisions import Decision, FindingsDecision
 from keras_pneumonia.models.layers import AreaResize
 from keras_pneumonia.models.network import TRUNK, build_network, load_pretrained, member_of
+from keras_pneumonia.models.running import batched
 from keras_pneumonia.recipes.schema import NetworkRecipe
 from keras_pneumonia.store.operating_point import OperatingPoint
 
@@ -159,3 +161,46 @@ def test_heatmaps_are_grad_cam_and_an_ensemble_gives_their_mean_and_deviation():
     scale = outputs["score"][:, None, None]
     np.testing.assert_allclose(outputs["heatmap"], np.mean(expected, 0) * scale, atol=1e-3)
     np.testing.assert_allclose(outputs["heatmap_deviation"], np.std(expected, 0) * scale, atol=1e-3)
+
+
+def test_every_recipes_weights_are_pinned_and_a_dropped_transfer_is_one_line(monkeypatch):
+    entries = [registry.lookup(name) for name in registry.names()]
+    used = {e.recipe.weights for e in entries} | {(e.paper or {}).get("weights") for e in entries}
+    assert {name for name in used if name and "/" in name} <= pretrained.REVISIONS.keys()
+    asked = []
+
+    def dropped(name, file, revision):
+        asked.append((name, revision))
+        raise httpx.RemoteProtocolError("peer closed connection\nwithout sending all")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", dropped)
+    for source in ("timm/vgg16.tv_in1k", "some/one@abc"):
+        with pytest.raises(InputError, match=r"\(peer closed connection\)"):
+            pretrained.checkpoint_file(source)
+    assert [(name, revision[:3]) for name, revision in asked] == [
+        ("timm/vgg16.tv_in1k", "b8d"),
+        ("some/one", "abc"),
+    ]
+
+
+def test_reference_outputs_are_computed_without_tf32():
+    """A CPU has no TF32, so this watches the switch that a GPU obeys."""
+    is_on, states = tf.config.experimental.tensor_float_32_execution_enabled, []
+
+    def watch(x):
+        with tf.control_dependencies(
+            [tf.numpy_function(lambda: states.append(is_on()) or 0, [], tf.int64)]
+        ):
+            return tf.identity(x)
+
+    pixels = keras.Input((4, 4, 1))
+    batched(keras.Model(pixels, pixels * 2), before=watch)(np.zeros((1, 4, 4)))
+    assert states == [False] and is_on()
+
+
+def test_a_named_finding_goes_before_the_class_for_all_others():
+    point = vars(POINT) | {"finding_thresholds": [0.3, 0.1], "ends_with_other": True}
+    chances = np.array([[0.1, 0.4, 0.8], [0.1, 0.2, 0.05], [0.9, 0.05, 0.2]], np.float32)
+    found = FindingsDecision(point).diagnose(tf.constant(logit(chances)))[0]
+    assert found["label"].numpy().tolist() == [1, 2, 0]
+    assert found["findings"].numpy().tolist() == [[1, 0], [0, 1], [0, 0]]

@@ -1,10 +1,13 @@
 import numpy as np
+import pytest
 import tensorflow as tf
 from skimage.exposure import match_histograms
 
-from helpers import films
+from chest_datasets.sources import open_source
+from helpers import STORED, films
 from keras_pneumonia.pipeline.augment import augment
 from keras_pneumonia.pipeline.batches import class_targets, training_batches
+from keras_pneumonia.pipeline.prepared import prepare
 from keras_pneumonia.pipeline.shifts import shifted
 from keras_pneumonia.recipes.augmentation import Augmentation, only
 from keras_pneumonia.scope.restyle import match_histogram
@@ -78,3 +81,22 @@ def test_the_harder_validation_set_is_fixed_and_different():
     hard = shifted(IMAGES)
     np.testing.assert_array_equal(hard, shifted(IMAGES))
     assert np.abs(hard.astype(int) - IMAGES).mean(axis=(1, 2)).min() > 3
+
+
+@pytest.mark.parametrize(
+    "pattern", ["*train.tfrecord*", "dataset_info.json", "features.json", "metadata.json"]
+)
+@pytest.mark.parametrize("damage", ["cut", "flipped", "deleted"])
+def test_a_damaged_cache_is_rebuilt(tmp_path, pattern, damage):
+    catalog = open_source(STORED / "unfinished" / "folders.zip")
+    before = prepare(catalog, 32, None, tmp_path / "cache").load("train").image
+    (file,) = tmp_path.rglob(pattern)
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.unlink() if damage == "deleted" else file.write_bytes(
+        content[: 20 if damage == "cut" else None]
+    )
+    np.testing.assert_array_equal(
+        prepare(catalog, 32, None, tmp_path / "cache").load("train").image, before
+    )
+    assert (tmp_path / "cache").stat().st_mode & 0o077 == 0

@@ -147,7 +147,7 @@ def test_a_shipped_model_is_small(name):
 
 
 def test_the_shipped_model_on_real_films(real_data):
-    predictor = Predictor()
+    predictor = Predictor("pediatric")
 
     def answers(archive, step=1):
         with zipfile.ZipFile(real_data / archive) as files:

@@ -35,9 +35,9 @@ def fits(monkeypatch, in_tmp):
         seen.append(recipe)
         return fit(recipe, *arguments, **options)
 
-    def guarded(self, split):
+    def guarded(self, split, *more):
         assert split != "test"
-        return read(self, split)
+        return read(self, split, *more)
 
     monkeypatch.setattr(trials, "fit", recorded)
     monkeypatch.setattr(Prepared, "_read", guarded)

@@ -61,3 +61,21 @@ class DecodeBoxes(keras.layers.Layer):
         centres = outputs[..., :2] * self._units + self._origins
         halves = ops.exp(ops.minimum(outputs[..., 2:4], _LARGEST_LOG_RATIO)) * (self._units / 2)
         return ops.concatenate([centres - halves, centres + halves, outputs[..., 4:]], axis=-1)
+
+
+@register
+class FoldFindings(keras.layers.Layer):
+    """Keep the ``reported`` findings' columns, and fold all the others into one last column."""
+
+    def __init__(self, reported: list[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs | {"dtype": "float32"})
+        self.reported = list(reported)
+
+    def call(self, outputs: Any) -> Any:
+        columns = [outputs[..., 4 + i : 5 + i] for i in range(outputs.shape[-1] - 4)]
+        kept = [outputs[..., :4], *(columns[i] for i in self.reported)]
+        if others := [column for i, column in enumerate(columns) if i not in self.reported]:
+            # Summed as odds, so that the score of any disease stays what it was.
+            best = ops.max(ops.concatenate(others, axis=-1), axis=1, keepdims=True)
+            kept.append(0 * columns[0] + ops.logsumexp(best, axis=-1, keepdims=True))
+        return ops.concatenate(kept, axis=-1)

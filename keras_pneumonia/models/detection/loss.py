@@ -52,12 +52,17 @@ def detection_loss(settings: Detection, size: int) -> Callable[[tf.Tensor, tf.Te
 
         images = tf.cast(tf.shape(rows)[0], tf.float32)
         counts = tf.stack([tf.reduce_sum(is_positive), images])
-        positives, images = tf.unstack(
-            tf.distribute.get_replica_context().all_reduce("SUM", counts)
-        )
+        if replica := tf.distribute.get_replica_context():  # there is none while Keras builds
+            counts = replica.all_reduce("SUM", counts)
+        positives, images = tf.unstack(counts)
         listed = tf.reduce_max(rows[..., 4:], axis=1)
         errors = keras.ops.binary_crossentropy(listed * is_known, tf.reduce_max(logits, 1), True)
         whole_image = tf.reduce_mean(errors * is_known, axis=1)
-        return total * images / (positives + 1) + settings.image_weight * whole_image
+        losses = total * images / (positives + 1) + settings.image_weight * whole_image
+        if settings.any_weight:
+            odds = tf.reduce_logsumexp(tf.reduce_max(logits, 1), 1)
+            is_diseased = tf.reduce_max(listed * is_known, axis=1)
+            losses += settings.any_weight * keras.ops.binary_crossentropy(is_diseased, odds, True)
+        return losses
 
     return loss

@@ -75,7 +75,9 @@ class CrossValidation:
     @cached_property
     def _cost(self) -> Cost:
         job = self.job
-        return cost_of(job.recipe, job.task, len(job.data.classes), self.fitted[0].support)
+        return cost_of(
+            job.recipe, job.task, job.chest, len(job.data.classes), self.fitted[0].support
+        )
 
     @cached_property
     def _features(self) -> list[list[np.ndarray]]:

@@ -56,7 +56,7 @@ def write_results(
         if "milliseconds" not in row:
             recipe = trials.recipe(row["changes"])
             row["milliseconds"] = cost_of(
-                recipe, trials.job.task, len(trials.job.data.classes)
+                recipe, trials.job.task, trials.job.chest, len(trials.job.data.classes)
             ).milliseconds
     quality = "accuracy" if "accuracy" in ranked[0] else "auc"
     plots = as_svg(

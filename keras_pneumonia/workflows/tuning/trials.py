@@ -105,7 +105,7 @@ class Trials:
             if size["parameters"] > goal.max_params:
                 return size | {"objective": math.nan, "over_limit": 1}, []
         if goal.max_latency_ms:
-            cost = cost_of(recipe, self.job.task, lesson.class_count)
+            cost = cost_of(recipe, self.job.task, self.job.chest, lesson.class_count)
             size = {"parameters": cost.parameters, "milliseconds": cost.milliseconds}
             if cost.milliseconds > goal.max_latency_ms:
                 return size | {"objective": math.nan, "over_limit": 1}, []

@@ -17,6 +17,8 @@ from keras_pneumonia.support.console import say
 
 _LOOPBACK = "127.0.0.1"
 _WORKER_PROGRAM = "keras_pneumonia.cli.tune_worker"
+_GAVE_UP = (1, 2)
+"""A worker's own exit statuses. Any other means that it was killed, on Windows too."""
 _DEATHS_BEFORE_GIVING_UP = 3
 
 
@@ -55,9 +57,9 @@ def supervise(oracle: Any, count: int, request: Any) -> None:
             time.sleep(0.1)
             for name in [name for name, worker in workers.items() if worker.poll() is not None]:
                 with workers.pop(name) as worker:
-                    if worker.returncode > 0:
+                    if worker.returncode in _GAVE_UP:
                         raise InputError(f"the worker {name} failed; its message is above")
-                if worker.returncode < 0:
+                if worker.returncode:
                     say(f"The worker {name} was killed; starting it again.")
                     _count_death(oracle, name, deaths)
                     workers[name] = start(name)
