@@ -164,7 +164,8 @@ class BoxDecision(FindingsDecision):
         point = self.point
         anchor_logits, boxes = candidates(_mean(members))
         intercepts = ops.array(point.subtype_intercepts)[:, None]
-        scores = ops.sigmoid(point.subtype_slope * anchor_logits + intercepts)
+        # Not ops.sigmoid, whose result the int8 converter rounds to 256 steps.
+        scores = ops.exp(-ops.softplus(-(point.subtype_slope * anchor_logits + intercepts)))
         if point.unboxed:
             is_boxed = np.isin(np.arange(scores.shape[1]), point.unboxed, invert=True)
             scores *= is_boxed[:, None].astype(np.float32)

@@ -111,8 +111,7 @@ def test_a_model_trained_on_children_refuses_adults_with_no_option(children, adu
 
 
 def test_calibrating_on_adults_cannot_make_the_childrens_model_answer_them(adults, in_tmp):
-    films = [*adults, *children.values()]  # it has seen most of the adults, and no child
-    for i, film in enumerate(films):
+    for i, film in enumerate(adults):
         write(in_tmp / "x" / ("normal", "ill")[i % 2] / f"{i}.png", film)
     with pytest.raises(InputError, match=r"looks older.*Pass a --model"):
         calibrate("x", "out")
@@ -122,7 +121,8 @@ def test_the_adult_trunk_starts_training_offline_and_is_never_tested_on_its_own_
     adults, children, in_tmp, monkeypatch
 ):
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
-    for i, film in enumerate(adults):
+    films = [*adults, *children.values()]  # it has seen most of the adults, and no child
+    for i, film in enumerate(films):
         write(in_tmp / "x" / ("normal", "ill")[i % 2] / f"{i}.png", film)
     seen = open_folder("adult").seen()
     outcome = train("x", weights="adult", epochs=1, image_size=64, quick=True)
