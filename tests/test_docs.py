@@ -49,13 +49,14 @@ def run_page(name, without):
     """What a page's shell commands print. Lines that hold a text in ``without`` are left out."""
     lines = "\n".join(blocks(ROOT / "docs" / name, "sh")).splitlines()
     script = "\n".join(line for line in lines if not any(text in line for text in without))
+    script += "\nwait"  # for a server that the page has told to stop
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     # Not pipes: a server that the page left running would hold them open for ever.
     with tempfile.TemporaryFile() as out:
         env = os.environ | {"PATH": path, "no_proxy": "127.0.0.1"}
         shell = subprocess.Popen(["sh", "-ec", script], env=env, stdout=out, process_group=0)
         try:
-            assert shell.wait(1800) == 0
+            assert shell.wait(900) == 0
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)

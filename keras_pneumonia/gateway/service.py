@@ -4,6 +4,7 @@ import contextlib
 import math
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -85,13 +86,17 @@ def run(
             tell(
                 f"Results go to {archive}." if archive else "No --send-to: results are only logged."
             )
+        # Not in this thread: an interrupt inside the server's own locks can hang its shutdown.
+        serving = threading.Thread(target=http.serve, daemon=True)
+        serving.start()
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             running.callback(signal.signal, signal.SIGTERM, before)
-        tell(f"Answering with {', '.join(models.names)}. The log is {log.path}.")
-        print("\n".join(addresses), flush=True)
         with contextlib.suppress(KeyboardInterrupt):
-            http.serve()
+            tell(f"Answering with {', '.join(models.names)}. The log is {log.path}.")
+            print("\n".join(addresses), flush=True)
+            while serving.is_alive():
+                time.sleep(0.5)
 
 
 def _checked_limits(max_megabytes: float, max_queue: int) -> int:

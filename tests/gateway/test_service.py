@@ -6,12 +6,14 @@ import json
 import os
 import select
 import shutil
+import signal
 import socket
 import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from http.client import HTTPException
 
 import numpy as np
 import pydicom
@@ -267,6 +269,22 @@ def test_a_new_version_is_picked_up_and_a_damaged_one_is_not(tmp_path):
         gateway.drain()
         assert [one["model"][:8] for one in gateway.log if one["via"] == "dicom"] == ["clinic/3"]
         gateway.process.terminate()
+        assert gateway.process.wait(30) == 0
+
+
+@pytest.mark.parametrize("sign", [signal.SIGTERM, signal.SIGINT])
+def test_it_stops_when_told_to_while_clients_come_and_go(tmp_path, sign):
+    def keep_asking(gateway):
+        with contextlib.suppress(OSError, HTTPException):
+            while True:
+                answered.append(gateway.request("GET", "/health"))
+
+    answered = []
+    with ThreadPoolExecutor(4) as clients, Gateway(tmp_path / "state") as gateway:
+        for _ in range(4):
+            clients.submit(keep_asking, gateway)
+        until(lambda: len(answered) > 50)
+        gateway.process.send_signal(sign)
         assert gateway.process.wait(30) == 0
 
 
