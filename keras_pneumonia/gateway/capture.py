@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from keras_pneumonia.gateway.wording import RESEARCH_ONLY, describe
+from keras_pneumonia.runtime.overlays import fit_screen
 from keras_pneumonia.runtime.prediction import Answer
 
-LONGEST_SIDE = 1024
 _NARROWEST = 640
 _LINE_HEIGHT, _MARGIN, _LETTER_WIDTH = 24, 10, 10
 _WARNING, _PLAIN = (255, 210, 60), (255, 255, 255)
@@ -16,12 +16,8 @@ _WARNING, _PLAIN = (255, 210, 60), (255, 255, 255)
 
 def captioned(answer: Answer, picture: np.ndarray) -> np.ndarray:
     """An RGB picture. The film itself stays in the study, so this copy need not be full size."""
-    longest = max(picture.shape[:2])
-    scale = min(max(longest, _NARROWEST), LONGEST_SIDE) / longest
-    width, height = (max(1, round(side * scale)) for side in picture.shape[1::-1])
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    film = cv2.resize(picture, (width, height), interpolation=method)
-
+    film = fit_screen(picture, _NARROWEST)
+    height, width = film.shape[:2]
     page_width = max(width + width % 2, _NARROWEST)
     lines = [*describe(answer), f"Model: {answer.model}"]
     if answer.boxes is None:

@@ -52,7 +52,7 @@ class CurrentModels:
         return open_folder(self._model).name if self._model else None
 
     def _load(self, version: str | None) -> None:
-        # Drawing on a full-size film takes longer than answering, and HTTP returns no picture.
+        # HTTP returns no picture, so it does not pay for drawing one.
         self._predictors = {
             pictures: Predictor(self._model, server=self._server, pictures=pictures)
             for pictures in (False, True)

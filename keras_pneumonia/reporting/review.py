@@ -98,5 +98,5 @@ def _pictures(scored: Scored, task: Task, i: Any) -> list[np.ndarray]:
     found = reading_outputs.boxes(outputs, scored.classes, (_BOXED_SIDE, _BOXED_SIDE))
     return [
         with_boxes(image, _true_boxes(scored, i), TRUE),
-        reading_outputs.box_picture(image, found),
+        reading_outputs.box_picture(image, found, image.shape[::-1]),
     ]

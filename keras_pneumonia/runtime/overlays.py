@@ -10,9 +10,20 @@ import numpy as np
 
 from chest_datasets.pixels import Frame
 
+SCREEN_SIDE = 1024
 _OPACITY = 0.6
 FOUND, TRUE = (40, 140, 255), (90, 220, 60)
 """Orange and green, as blue, green and red."""
+
+
+def fit_screen(picture: np.ndarray, least: int = 1) -> np.ndarray:
+    """The picture with its longer side between ``least`` and ``SCREEN_SIDE`` pixels."""
+    longest = max(picture.shape[:2])
+    scale = min(max(longest, least), SCREEN_SIDE) / longest
+    size = [max(1, round(side * scale)) for side in picture.shape[1::-1]]
+    # Bilinear is several times as fast, and skips no pixel until the side is halved.
+    method = cv2.INTER_AREA if scale < 0.5 else cv2.INTER_LINEAR
+    return cv2.resize(picture, size, interpolation=method)
 
 
 def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from keras_pneumonia.runtime.headers import header_objection
 from keras_pneumonia.runtime.inputs import frames_of
 from keras_pneumonia.runtime.lite import Outputs
 from keras_pneumonia.runtime.local import LocalModel
-from keras_pneumonia.runtime.overlays import OverlayWriter
+from keras_pneumonia.runtime.overlays import SCREEN_SIDE, OverlayWriter, fit_screen
 from keras_pneumonia.runtime.prediction import Answer
 from keras_pneumonia.store.card import Contract
 from keras_pneumonia.store.folder import open_models
@@ -60,7 +60,8 @@ class Predictor:
         server: The URL of a model on TensorFlow Serving, in place of ``model``.
         overlays: The same as ``heatmaps``, for a detector's boxes.
         min_score: Show boxes from this score, in place of the model's own threshold.
-        pictures: Put the heat map or the boxes in each answer's ``picture``.
+        pictures: Put the heat map or the boxes in each answer's ``picture``, which is at most
+            1,024 pixels a side.
 
     >>> Predictor().answer(np.zeros((300, 400), np.uint8)).status
     'out_of_scope'
@@ -161,11 +162,15 @@ class Predictor:
             return
         data = read_file(item) if isinstance(item, Path) else item
         for frame in read_frames(data, max(model.contract.detail for model in self.models)):
-            is_reduced = frame.full_size and (self._writers or self._keeps_pictures)
-            yield self._ask(frame, name, next(read_frames(data)) if is_reduced else frame)
+            original = frame
+            if frame.full_size and (self._writers or self._keeps_pictures):
+                original = next(read_frames(data, None if self._writers else SCREEN_SIDE // 2))
+            yield self._ask(frame, name, original)
 
     def _ask(self, frame: Frame, file: str, original: Frame) -> _Question:
         sizes = {model.contract.input.size for model in self.models}
+        if self._keeps_pictures and not self._writers:  # drawing takes longer than answering
+            original = dataclasses.replace(original, pixels=fit_screen(original.pixels))
         return _Question(
             file,
             frame.number,
@@ -212,7 +217,8 @@ class Predictor:
         if task.has_boxes:
             found = reading_outputs.boxes(outputs, contract.classes, question.size, self._min_score)
             fields["boxes"], kind, field = found, "boxes", "overlay"
-            pictures = {kind: reading_outputs.box_picture(film.pixels, found)} if film else {}
+            draw = reading_outputs.box_picture
+            pictures = {kind: draw(film.pixels, found, question.size)} if film else {}
         else:
             kind = field = "heatmap"
             pictures = reading_outputs.heat_pictures(film.pixels, outputs) if film else {}
@@ -222,7 +228,7 @@ class Predictor:
             }
             fields[field] = paths[kind]
         if self._keeps_pictures:
-            fields["picture"] = pictures[kind]
+            fields["picture"] = fit_screen(pictures[kind])
         return _answer(model, question, status, **fields)
 
 

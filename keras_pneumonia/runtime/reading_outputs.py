@@ -38,10 +38,11 @@ def boxes(
     ]
 
 
-def box_picture(pixels: np.ndarray, found: list[dict[str, Any]]) -> np.ndarray:
-    """``found`` is what ``boxes`` gives for the size of ``pixels``."""
-    size = 2 * pixels.shape[::-1]
-    captioned = [(f"{b['label']} {b['score']:.2f}", np.divide(b["box"], size)) for b in found]
+def box_picture(
+    pixels: np.ndarray, found: list[dict[str, Any]], size: tuple[int, int]
+) -> np.ndarray:
+    """``found`` is what ``boxes`` gives for ``size``. ``pixels`` may be a smaller copy."""
+    captioned = [(f"{b['label']} {b['score']:.2f}", np.divide(b["box"], 2 * size)) for b in found]
     return with_boxes(pixels, captioned)
 
 

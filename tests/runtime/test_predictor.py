@@ -11,7 +11,7 @@ from chest_datasets import phantom
 from chest_datasets.errors import InputError
 from chest_datasets.images import read_frames
 from chest_datasets.pixels import Frame, Header, resize
-from helpers import STORED, class_folders, film
+from helpers import STORED, class_folders, encoded, film
 from keras_pneumonia.evaluate import evaluate
 from keras_pneumonia.exporting import onnx, saved_model
 from keras_pneumonia.models import answer
@@ -158,3 +158,20 @@ def test_the_shipped_model_on_real_films(real_data):
     assert sum(a.positive is name.startswith("PNEUMONIA") for name, a in originals) >= 60
     for archive, step in (("dicom.zip", 1), ("ct_sarscov2_224.zip", 40)):
         assert {a.status for _, a in answers(archive, step)} == {"out_of_scope"}
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("model", ["detector", "multilabel"])
+def test_a_picture_in_memory_is_the_saved_one_at_screen_size(tmp_path, model, kind):
+    content = encoded(cv2.resize(film("bacterial"), (2400, 2100)), kind)
+    options = {"min_score": 0.01} if model == "detector" else {}
+    (kept,) = Predictor(STORED / model, pictures=True, **options).answer_bytes(content, "x")
+    options["overlays" if options else "heatmaps"] = tmp_path
+    (saved,) = Predictor(STORED / model, **options).answer_bytes(content, "x")
+    whole = cv2.imread(saved.overlay or saved.heatmap)
+    assert (kept.picture.shape, whole.shape) == ((896, 1024, 3), (2100, 2400, 3))
+    colour = [
+        np.ptp(cv2.resize(x, (64, 56), interpolation=cv2.INTER_AREA), axis=2).ravel()
+        for x in (kept.picture, whole)
+    ]
+    assert np.corrcoef(colour)[0, 1] > 0.9 and kept.boxes == saved.boxes
