@@ -21,8 +21,9 @@ from keras_pneumonia.runtime.lite import DEFAULT_SIGNATURE, RAW_SIGNATURE
 from keras_pneumonia.support.keras_internals import with_constant_weights
 
 METADATA_NAME = "keras_pneumonia"
-_LARGE_KERNEL = 200_000
-"""Smaller ones cost few bytes, and rounding them moves the answers most."""
+_SMALL_KERNEL = 20_000
+"""Smaller ones cost little, and rounding them moves the answers most: they see the pixels."""
+_WITH_KERNELS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED)
 
 
 class Converter:
@@ -37,16 +38,22 @@ class Converter:
 
     def convert(self, precision: str, samples: np.ndarray) -> bytes:
         """``samples`` set the ranges of int8 activations."""
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([self._frozen])
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        converter = self._to_builtins()
         if precision == "int8":
             return self._signed(_int8_trunks(converter, samples))
         if precision != "float32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
-        if precision in ("int8-storage", "float16"):
+        if precision == "float16":
             converter.target_spec.supported_types = [tf.float16]
         content = converter.convert()
-        return self._signed(_with_int8_kernels(content) if precision == "int8-storage" else content)
+        if precision == "int8-weights":
+            content = _with_exact_small_kernels(content, self._to_builtins().convert())
+        return self._signed(content)
+
+    def _to_builtins(self) -> tf.lite.TFLiteConverter:
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([self._frozen])
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
+        return converter
 
     def _signed(self, content: bytes) -> bytes:
         """Give each signature its own view of the graph. The weights are stored once."""
@@ -73,21 +80,25 @@ class Converter:
         return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
-def _with_int8_kernels(float16_model: bytes) -> bytes:
-    """Store the large kernels in 8 bits. They become floats again when the model loads."""
-    model = flatbuffer_utils.read_model_from_bytearray(bytearray(float16_model))
-    for tensor in model.subgraphs[0].tensors:
-        is_kernel = tensor.type == schema.TensorType.FLOAT16 and len(tensor.shape) == 4
-        if is_kernel and tensor.shape[0] > 1 and np.prod(tensor.shape) >= _LARGE_KERNEL:
-            buffer = model.buffers[tensor.buffer]
-            filters = buffer.data.view(np.float16).reshape(tensor.shape[0], -1).astype(np.float32)
-            scales = np.maximum(np.abs(filters).max(axis=1), 1e-8) / 127
-            buffer.data = np.round(filters / scales[:, None]).astype(np.int8).ravel().view(np.uint8)
-            tensor.type, tensor.quantization = (
-                schema.TensorType.INT8,
-                schema.QuantizationParametersT(),
-            )
-            tensor.quantization.scale, tensor.quantization.zeroPoint = scales, [0] * len(scales)
+def _with_exact_small_kernels(rounded: bytes, exact: bytes) -> bytes:
+    """Put the small kernels of the float32 file back into the one with 8-bit weights."""
+
+    def kernels(model: schema.ModelT) -> dict[bytes, schema.TensorT]:
+        (graph,) = model.subgraphs
+        return {
+            graph.tensors[op.outputs[0]].name: graph.tensors[op.inputs[1]]
+            for op in graph.operators
+            if model.operatorCodes[op.opcodeIndex].builtinCode in _WITH_KERNELS
+        }
+
+    model, source = (
+        flatbuffer_utils.read_model_from_bytearray(bytearray(one)) for one in (rounded, exact)
+    )
+    originals = kernels(source)
+    for name, kernel in kernels(model).items():
+        if kernel.type == schema.TensorType.INT8 and np.prod(kernel.shape) < _SMALL_KERNEL:
+            model.buffers[kernel.buffer] = source.buffers[originals[name].buffer]
+            kernel.type, kernel.quantization = schema.TensorType.FLOAT32, None
     return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
@@ -105,9 +116,6 @@ def _int8_trunks(converter: tf.lite.TFLiteConverter, samples: np.ndarray) -> byt
     options.denylisted_nodes = [
         graph.tensors[op.outputs[0]].name.decode() for op in graph.operators if op not in in_int8
     ]
-    codes = {model.operatorCodes[op.opcodeIndex].builtinCode for op in in_int8}
-    if schema.BuiltinOperator.LOGISTIC not in codes:  # or box scores are rounded to 256 steps
-        options.denylisted_ops = [*options.denylisted_ops, "LOGISTIC"]
     # The list of names is not enough: a tensor with a measured range may be rounded all the same.
     needed = {int(i) for op in in_int8 for i in (*op.inputs, *op.outputs)}
     for index, tensor in enumerate(graph.tensors):

@@ -19,7 +19,7 @@ ONNX = "model.onnx"
 KERAS = "model.keras"
 SEEN = "seen.npy"
 REPORT = "report.html"
-PRECISIONS = ("int8", "int8-weights", "int8-storage", "float16", "float32")
+PRECISIONS = ("int8", "int8-weights", "float16", "float32")
 """Of the TFLite file, smallest and fastest first."""
 SHIPPED = ("pediatric", "adult")
 """The models inside the package, youngest patients first."""

@@ -124,8 +124,8 @@ def test_export_compares_the_precisions(in_tmp, demo_model):
     options = ["--format", "tflite", "--precision", "all", "--data", "demo", "--out", "out"]
     done = command("export", "--model", demo_model, *options)
     rows = re.findall(r"tflite (\S+): [\d.]+ MB, [\d.]+ ms an image; [\d.]+% of", done.stdout)
-    assert sorted(rows) == ["float16", "float32", "int8", "int8-storage", "int8-weights"]
-    assert done.stdout.count("not kept") == 4
+    assert sorted(rows) == ["float16", "float32", "int8", "int8-weights"]
+    assert done.stdout.count("not kept") == 3
 
 
 def test_evaluate_links_patients_before_it_picks_a_split(in_tmp, demo_model):

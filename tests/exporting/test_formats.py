@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 from ai_edge_litert.tools import flatbuffer_utils
 from PIL import Image
 
@@ -122,14 +123,17 @@ def test_any_changed_part_of_a_decision_counts_against_an_export(output):
     assert compare(expected, opposite, folder.card)["decisions"] < 0.2
 
 
-def test_int8_rounds_only_a_detectors_trunk_and_storage_only_large_kernels(monkeypatch):
+def test_8_bit_files_of_a_detector_give_nearly_the_float_scores():
     model, images = answer.load(STORED / "detector" / "1" / "model.keras"), films(12, 64)
     converter = tflite.Converter(model, {})
-    monkeypatch.setattr(tflite, "_LARGE_KERNEL", 10_000)
-    files = {name: converter.convert(name, images) for name in ("float16", "int8", "int8-storage")}
-    scores = {name: LiteModel(file, "raw").run_all(images)["score"] for name, file in files.items()}
-    assert np.ptp(scores["float16"]) > 0.8 and len(files["int8-storage"]) < 0.85 * len(
-        files["float16"]
-    )
-    for name in ("int8", "int8-storage"):
-        np.testing.assert_allclose(scores[name], scores["float16"], atol=0.1)
+    files = {name: converter.convert(name, images) for name in ("float32", "int8", "int8-weights")}
+    found = {name: LiteModel(file, "raw").run_all(images) for name, file in files.items()}
+    assert np.ptp(found["float32"]["score"]) > 0.8
+    for name in ("int8", "int8-weights"):
+        assert len(files[name]) < 0.6 * len(files["float32"])
+        np.testing.assert_allclose(found[name]["score"], found["float32"]["score"], atol=0.1)
+        # Box scores are not rounded to 8 bits, which would make ties of them.
+        assert not np.allclose(found[name]["box_scores"] * 256 % 1, 0, atol=1e-3)
+    tensors = Interpreter(model_content=files["int8-weights"]).get_tensor_details()
+    rounded = [np.prod(one["shape"]) for one in tensors if one["dtype"] == np.int8]
+    assert min(rounded) >= 20_000
