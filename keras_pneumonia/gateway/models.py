@@ -21,6 +21,10 @@ class CurrentModels:
         self._load(self._newest())
 
     @property
+    def is_remote(self) -> bool:
+        return bool(self._server)
+
+    @property
     def names(self) -> list[str]:
         return list(self._predictors[False].names)
 

@@ -3,6 +3,7 @@
 import hmac
 import json
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import parse_qs
@@ -12,6 +13,7 @@ from cheroot import wsgi
 from cheroot.errors import MaxSizeExceeded
 
 from chest_datasets.errors import InputError
+from chest_datasets.files import usable_cores
 from keras_pneumonia.gateway.answer_log import AnswerLog, log_lines
 from keras_pneumonia.gateway.health import Health, cause, tell
 from keras_pneumonia.gateway.models import CurrentModels
@@ -37,6 +39,8 @@ class Application:
     ) -> None:
         self._models, self._log, self._health, self._spool = models, log, health, spool
         self._token = token
+        # Each thread has its own copy of the weights, so more threads than cores only fill caches.
+        self._answering = ThreadPoolExecutor(THREADS if models.is_remote else usable_cores())
 
     def __call__(self, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
         try:
@@ -79,7 +83,7 @@ class Application:
         name = parse_qs(request.get("QUERY_STRING", "")).get("name", ["upload"])[0]
         if (data := _body(request)) is None:
             return HTTPStatus.BAD_REQUEST, [{"error": "the upload broke off, or is too large"}]
-        answers = self._models.answer(data, name)
+        answers = self._answering.submit(self._models.answer, data, name).result()
         self._log.append(log_lines(answers, "http"))
         is_unreadable = any(answer.status == "error" for answer in answers)
         return HTTPStatus(422 if is_unreadable else 200), [answer.to_json() for answer in answers]
