@@ -20,6 +20,13 @@ from keras_pneumonia.training.fit import fit
 from keras_pneumonia.workflows.job import Job, recipe_on
 
 
+def patients_beyond(job: Job, films: int) -> tuple[int, ...]:
+    """Training patients to leave out, at random, so that about so many films remain."""
+    patients = job.data.column("train", "patient")
+    order = np.random.default_rng(0).permutation(np.unique(patients))
+    return tuple(order[np.bincount(patients)[order].cumsum() > films].tolist())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
@@ -27,12 +34,9 @@ def main() -> None:
     options = parser.parse_args()
     catalog = open_source(options.data)
     job = Job(catalog, recipe_on(catalog, RecipeRequest("swift", changes={"weights": "adult"})))
-    patients = job.data.column("train", "patient")
-    order = np.random.default_rng(0).permutation(np.unique(patients))
-    films_so_far = np.bincount(patients)[order].cumsum()
     images, labels = job.validation.pooled()
     for films in options.films:
-        lesson, measures = job.lesson(without=tuple(order[films_so_far > films].tolist())), []
+        lesson, measures = job.lesson(without=patients_beyond(job, films)), []
         for weights in ("adult", RESNET_18):
             network = fit(job.recipe_with({"weights": weights}), lesson, 0, quiet=True).network()
             chances = log_softmax(network_runner(network)(images), axis=1)

@@ -24,12 +24,16 @@ def new_run(run_dir: str | Path, kind: str) -> Path:
     return folder
 
 
+def unfinished(run_dir: str | Path, kind: str) -> list[Path]:
+    """The checkpoints of such runs, newest first."""
+    return sorted(Path(run_dir).glob(f"{kind}-*/{_CHECKPOINTS}/*.npz"), reverse=True)
+
+
 @contextlib.contextmanager
 def resumable_run(run_dir: str | Path, kind: str, resume: bool) -> Iterator[Path]:
     """Yields a locked checkpoint folder inside a run folder, and empties it on success."""
-    unfinished = sorted(Path(run_dir).glob(f"{kind}-*/{_CHECKPOINTS}/*.npz"), reverse=True)
     with contextlib.ExitStack() as held:
-        for checkpoint in unfinished if resume else []:
+        for checkpoint in unfinished(run_dir, kind) if resume else []:
             folder = checkpoint.parent
             with contextlib.suppress(Timeout):  # that run is still going
                 held.enter_context(FileLock(folder / "lock", timeout=0))

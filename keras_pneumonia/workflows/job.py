@@ -140,6 +140,12 @@ class Job:
         entry = dataclasses.replace(registry.lookup(self.recipe.model), recipe=self.recipe)
         return resolve(entry, RecipeRequest(changes=changes))
 
+    def on_the_same_data(self, changes: Mapping[str, Any]) -> "Job":
+        """With changes to the recipe that do not need the data to be prepared again."""
+        changed = dataclasses.replace(self, recipe=self.recipe_with(changes))
+        vars(changed)["_data_and_check"] = self._data_and_check
+        return changed
+
     @property
     def unreadable(self) -> dict[str, str]:
         files = self.data.builder.info.metadata["unreadable"]

@@ -21,7 +21,7 @@ from keras_pneumonia.recipes.schema import NetworkRecipe
 from keras_pneumonia.reporting import notes
 from keras_pneumonia.store.card import Card
 from keras_pneumonia.store.folder import REPORT, ModelFolder
-from keras_pneumonia.store.runs import resumable_run
+from keras_pneumonia.store.runs import resumable_run, unfinished
 from keras_pneumonia.store.versions import Destination, check_destination, destination
 from keras_pneumonia.support.console import say
 from keras_pneumonia.training.fit import fit
@@ -30,6 +30,7 @@ from keras_pneumonia.training.scope_lesson import SCOPE_FILMS, scope_lesson
 from keras_pneumonia.training.strategies import Cluster, cluster_for
 from keras_pneumonia.training.tensorboard import curves_to
 from keras_pneumonia.training.validation import Validation
+from keras_pneumonia.workflows.adult_start import from_adult_if_it_suits
 from keras_pneumonia.workflows.assessment import Assessment
 from keras_pneumonia.workflows.describe import describe
 from keras_pneumonia.workflows.fitting import fit_point, score_in_keras
@@ -62,12 +63,15 @@ def run(
         check_destination(target)
     refusals = read_refusals(job.refuse, recipe.image_size) if job.refuse else None
     job.say_what_was_found()
-    identity = job.identity(
-        refusals is not None and hashlib.sha256(refusals.images.data).hexdigest()
-    )
-    checkpoints = resumable_run(run_dir, f"train-{identity}", resume)
+    refused = refusals is not None and hashlib.sha256(refusals.images.data).hexdigest()
+    # A run that began from the recipe's own weights goes on as that.
+    is_begun = resume and unfinished(run_dir, f"train-{job.identity(refused)}")
+    if not cluster.from_chief(b"begun" if is_begun else b""):
+        job = from_adult_if_it_suits(job, request)
+    checkpoints = resumable_run(run_dir, f"train-{job.identity(refused)}", resume)
     with checkpoints if cluster.is_chief else contextlib.nullcontext(Path(run_dir)) as folder:
-        say(f"Training {recipe.model} in {recipe.precision}, on {cluster}.")
+        start = parent.folder.name if parent else job.recipe.weights or "scratch"
+        say(f"Training {recipe.model} from {start} in {recipe.precision}, on {cluster}.")
         teachers, members = _fit_diagnosis(job, folder, cluster, callbacks)
         scope = None if quick else _fit_scope(job, folder, cluster, refusals)
         if not cluster.is_chief:

@@ -6,19 +6,26 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from keras.callbacks import LambdaCallback
 
 from chest_datasets.errors import InputError
 from chest_datasets.hashes import near_pairs, picture_hash
 from chest_datasets.images import read_frames
+from chest_datasets.sources import open_source
 from finder.disguises import DISGUISES, placed
 from helpers import dicom, write
 from keras_pneumonia.calibrate import calibrate
 from keras_pneumonia.evaluation.boxes import iou
+from keras_pneumonia.models import network
 from keras_pneumonia.predict import predict
+from keras_pneumonia.recipes.request import RecipeRequest
+from keras_pneumonia.recipes.schema import RESNET_18
 from keras_pneumonia.runtime.predictor import Predictor
 from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.train import train
+from keras_pneumonia.workflows.adult_start import from_adult_if_it_suits
 from keras_pneumonia.workflows.embeddings import embeddings
+from keras_pneumonia.workflows.job import Job, recipe_on
 
 
 def pictures(archive, holding, step):
@@ -129,6 +136,43 @@ def test_the_adult_trunk_starts_training_offline_and_is_never_tested_on_its_own_
     with open(outcome.model / "predictions.csv", newline="") as file:
         used = [films[int(Path(row["file"]).stem)] for row in csv.DictReader(file)]
     assert used and not list(near_pairs(np.stack(list(map(picture_hash, used))), seen))
+
+
+def test_chests_start_from_the_adult_model_unless_it_has_seen_them(children, adults, in_tmp):
+    def start(source, **changes):
+        request, catalog = RecipeRequest("swift", changes=changes), open_source(source)
+        job = Job(catalog, recipe_on(catalog, request))
+        recipe = from_adult_if_it_suits(job, request).recipe
+        return recipe.weights, recipe.epochs
+
+    for name, films in {"new": list(children.values()), "seen": adults}.items():
+        for i, film in enumerate(films):
+            write(in_tmp / name / ("normal", "ill")[i % 2] / f"{i}.png", film)
+    assert (start("new"), start("new", epochs=9)) == (("adult", 4), ("adult", 9))
+    assert start("new", weights=None) == (None, 7)
+    assert start("new", options={"blocks": [2, 2, 2, 2]}) == (RESNET_18, 7)
+    assert start("seen") == start("demo") == (RESNET_18, 7)
+
+
+def test_the_default_trains_offline_and_resumes_a_run_from_either_start(
+    children, in_tmp, monkeypatch, capsys
+):
+    def stop(epoch, logs):
+        raise KeyboardInterrupt
+
+    for i, film in enumerate(children.values()):
+        write(in_tmp / "x" / ("normal", "ill")[i % 2] / f"{i}.png", film)
+    options = {"epochs": 2, "image_size": 64, "quick": True}
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    for first, name in (({}, "adult"), ({"weights": RESNET_18}, RESNET_18)):
+        if first:  # the test has no ImageNet weights
+            monkeypatch.setattr(network, "load_pretrained", lambda *_: None)
+        with pytest.raises(KeyboardInterrupt):
+            train("x", callbacks=[LambdaCallback(on_epoch_end=stop)], **options, **first)
+        capsys.readouterr()
+        train("x", resume=True, **options)
+        said = capsys.readouterr().err
+        assert "Resuming" in said and f"swift from {name}" in said
 
 
 @pytest.mark.parametrize("model", ["pediatric", "adult"])

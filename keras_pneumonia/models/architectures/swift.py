@@ -10,15 +10,17 @@ from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.recipes import scopes
 from keras_pneumonia.recipes.schema import RESNET_18, Recipe
 
+BLOCKS = (2, 2, 2)
+
 
 def build(
-    x: keras.KerasTensor, blocks: Sequence[int] = (2, 2, 2), frozen_stages: int = 1
+    x: keras.KerasTensor, blocks: Sequence[int] = BLOCKS, frozen_stages: int = 1
 ) -> keras.KerasTensor:
     return resnet.stages(x, blocks, frozen_stages)[-1]
 
 
 def space(hp: Any, recipe: Recipe) -> spaces.Changes:
-    blocks, look = recipe.options.get("blocks", (2, 2, 2)), recipe.augmentation
+    blocks, look = recipe.options.get("blocks", BLOCKS), recipe.augmentation
     stages = spaces.whole(hp, "stages", 2, 4, len(blocks))
     return spaces.optimiser(hp, recipe) | {
         "options": {
