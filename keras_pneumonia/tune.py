@@ -29,6 +29,7 @@ def tune(
     objective: str = "loss",
     max_params: int | None = None,
     max_latency_ms: float | None = None,
+    max_cost: float = 5,
     timed: int = 5,
     recipe: str = "default",
     config: Config = None,
@@ -54,6 +55,7 @@ def tune(
         objective: ``loss``, or ``penalised`` for accuracy less depth and size.
         max_params: A larger network is not trained.
         max_latency_ms: Nor is one that is slower as float32 TFLite on this machine.
+        max_cost: Nor is one that needs more than this many times the recipe's arithmetic.
         timed: How many of the best trials get a latency in the report.
         recipe, config, task, epochs, image_size, seed, healthy, no_healthy, data_dir: As for
             ``train``. They give the recipe that every trial starts from.
@@ -67,7 +69,7 @@ def tune(
     check_choice("oracle", oracle or DEFAULT_ORACLE, ORACLES)
     check_choice("objective", objective, OBJECTIVES)
     check_positive(trials=trials, minutes=minutes, workers=workers)
-    check_positive(max_params=max_params, max_latency_ms=max_latency_ms)
+    check_positive(max_params=max_params, max_latency_ms=max_latency_ms, max_cost=max_cost)
     start = RecipeRequest.of(
         model,
         recipe,
@@ -89,6 +91,7 @@ def tune(
             objective=objective,
             max_params=max_params,
             max_latency_ms=max_latency_ms,
+            max_cost=max_cost,
             timed=timed,
             seed=seed,
             healthy=healthy,
@@ -109,6 +112,7 @@ def main(argv: list[str] | None = None) -> int:
     add("--objective", choices=OBJECTIVES, help="penalised: accuracy less depth and size")
     add("--max-params", type=int, metavar="N")
     add("--max-latency-ms", type=float, metavar="MS", help="for float32 TFLite on this machine")
+    add("--max-cost", type=float, metavar="X", help="times the recipe's arithmetic (default: 5)")
     add("--timed", type=int, metavar="N", help="how many of the best get a latency (default: 5)")
     return cli.run(parser, lambda **options: show_search(tune(**options)), argv)
 

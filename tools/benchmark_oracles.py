@@ -1,14 +1,13 @@
 """The searches beside other libraries' on test functions, at equal evaluations.
 
 `swarms` needs mealpy, zoopt and scipy, and tuners/ on the path, but not TensorFlow.
-`tpe` and `bayesian` need keras-pneumonia and optuna.
+`tpe` needs keras-pneumonia and optuna.
 """
 
 import argparse
 import contextlib
 import functools
 import multiprocessing
-import tempfile
 from collections.abc import Callable
 
 import numpy as np
@@ -21,8 +20,6 @@ from keras_oracles.searches.sracos import SRACOS
 from keras_oracles.searches.wsa import SOAE, WSA
 
 SEEDS, BUDGET = range(21), 300
-# KerasTuner's Bayesian search takes up to seconds for each proposal.
-SMALL_BUDGET, RANDOM_STARTS = 25, 10
 Function = Callable[[np.ndarray], float]
 
 
@@ -86,26 +83,6 @@ def with_tpe(function: Function, problem: Problem) -> None:
     optuna.create_study(sampler=sampler).optimize(objective, problem.budget)
 
 
-def with_bayesian(function: Function, problem: Problem) -> None:
-    import keras_tuner
-
-    class Tuner(keras_tuner.BayesianOptimization):
-        def run_trial(self, trial: keras_tuner.engine.trial.Trial, **_: object) -> float:
-            return function(np.array(list(trial.hyperparameters.values.values())))
-
-    space = keras_tuner.HyperParameters()
-    for axis in range(problem.dimensions):
-        space.Float(f"x{axis}", 0, 1)
-    with tempfile.TemporaryDirectory() as folder:
-        Tuner(
-            max_trials=problem.budget,
-            num_initial_points=RANDOM_STARTS,
-            seed=problem.seed + 1,  # it takes 0 for unset
-            hyperparameters=space,
-            directory=folder,
-        ).search(verbose=0)
-
-
 def at_random(function: Function, problem: Problem) -> None:
     for point in np.random.default_rng(problem.seed).random((problem.budget, problem.dimensions)):
         function(point)
@@ -121,12 +98,10 @@ METHODS = OURS | {
     "mealpy MRFO": with_mealpy,
     "ZOOpt SRACOS": with_zoopt,
     "Optuna TPE": with_tpe,
-    "KerasTuner Bayesian": with_bayesian,
 }
 TABLES = {
     "swarms": (BUDGET, ["random", "mealpy MRFO", *OURS, "ZOOpt SRACOS"]),
     "tpe": (BUDGET, ["Optuna TPE"]),
-    "bayesian": (SMALL_BUDGET, ["random", *OURS, "Optuna TPE", "KerasTuner Bayesian"]),
 }
 
 

@@ -1,214 +1,173 @@
-"""`tune` beside KerasTuner's own tuners and Optuna, on a small search of ZooCNN's space.
+"""Replay `tune`, KerasTuner's own tuners and Optuna against recorded learning curves.
 
-Every method trains the same networks on the same batches, in the same precision, and is judged by
-the same loss. Each run has a core to itself. It needs optuna, and an idle Linux machine.
+learning_curves.py records them. A configuration that is not in the table gets a curve and a time
+from a forest that is fitted to it, and that gives the recorded ones back exactly. Every method's
+first trial is the same: for each seed a random configuration, as for a network that nobody has
+tuned, or with --from-recipe the model's own recipe. It needs optuna.
 """
 
 import argparse
 import contextlib
-import dataclasses
+import functools
 import json
-import os
-import queue
-import subprocess
-import sys
+import math
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 
+import keras_tuner
 import numpy as np
+import optuna
+from scipy import stats
+from sklearn.ensemble import ExtraTreesRegressor
 
-EPOCHS = 6
-IMAGES_A_CLASS = 300
-PEERS = ("RandomSearch", "BayesianOptimization", "Hyperband", "Optuna")
-OURS = ("default", "sracos", "soae", "random", "bayesian", "hyperband")
-"""Only the default tries the recipe first, so the others show what the Oracles alone gain."""
+from keras_oracles.space import Cube, Values
+from keras_pneumonia.models import registry
+from keras_pneumonia.recipes.schema import Recipe
+from keras_pneumonia.workflows.tune import DEFAULT_ORACLE, USUAL_TRIALS
+from keras_pneumonia.workflows.tuning import stopping
+from keras_pneumonia.workflows.tuning.search import make_oracle
+from learning_curves import EPOCHS, IMAGE_SIZES, TABLES, hyperparameters_of
 
-
-class OutOfTime(BaseException):
-    """Not an Exception, which a tuner would take for a failed trial."""
-
-
-def write_subset(source: str, folder: Path) -> None:
-    from chest_datasets.sources import open_source
-
-    catalog = open_source(source)
-    for label in catalog.labels:
-        cases = [case for case in catalog.cases if (case.label, case.split) == (label, "train")]
-        for case in cases[:: len(cases) // IMAGES_A_CLASS][:IMAGES_A_CLASS]:
-            path = folder / "train" / label / case.patient / Path(case.file).name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(catalog.files.read(case.file))
+OURS = ("sracos", "mrfo", "amrfo", "wsa", "soae", "random")
+PEERS = ("Optuna TPE", "KerasTuner Hyperband", "KerasTuner Bayesian")
+"""``random`` is `tune --oracle random`, so it stops poor trials as our Oracles do."""
 
 
-def search(method: str, data: str, seed: int, seconds: float) -> dict:
-    """The time and loss of every epoch. The clock starts once the data is ready."""
-    import keras
-    import keras_tuner
-    import optuna
+class Table:
+    def __init__(self, model: str) -> None:
+        self.cube = Cube(hyperparameters_of(registry.lookup(model).recipe).space)
+        rows = list(map(json.loads, (TABLES / f"{model}.jsonl").read_text().splitlines()))
+        rows = [row for row in rows if row["losses"]]
+        points = [self.cube.point(row["values"]) for row in rows]
+        forest = functools.partial(ExtraTreesRegressor, 30, random_state=0)
+        self._losses = forest().fit(points, np.log([row["losses"] for row in rows]))
+        self._seconds = forest().fit(points, np.log([row["seconds"] for row in rows]))
 
-    from chest_datasets.sources import open_source
-    from keras_pneumonia.models.architectures.zoocnn import space
-    from keras_pneumonia.models.network import build_network
-    from keras_pneumonia.models.running import network_runner
-    from keras_pneumonia.pipeline.batches import training_batches
-    from keras_pneumonia.recipes.augmentation import only
-    from keras_pneumonia.recipes.request import RecipeRequest
-    from keras_pneumonia.training import schedules
-    from keras_pneumonia.training.precision import best_policy
-    from keras_pneumonia.tune import ORACLES
-    from keras_pneumonia.workflows.job import Job, recipe_on
-    from keras_pneumonia.workflows.tuning.search import Tuner, make_oracle
-    from keras_pneumonia.workflows.tuning.trials import Goal, Trials
+    def train(self, values: Values) -> tuple[list[float], float]:
+        """The loss after each epoch, and the seconds that one takes."""
+        point = [self.cube.point(values)]
+        losses, seconds = (np.exp(one.predict(point)[0]) for one in (self._losses, self._seconds))
+        return losses.tolist(), float(seconds)
 
-    catalog, folder = open_source(data), Path(tempfile.mkdtemp(dir=Path(data).parent))
-    small = {"image_size": 32, "epochs": EPOCHS, "min_epoch_steps": 1}
-    recipe = recipe_on(
-        catalog, RecipeRequest("zoocnn", changes=small | {"augmentation": only().model_dump()})
-    )
-    trials = Trials(Job(catalog, recipe, seed), Goal(), folder)
-    lesson, epochs, log, networks = trials.lesson, EPOCHS, [], set()
-    started = time.perf_counter()
 
-    def validate(run, limit: int) -> dict:
-        figures = lesson.validate(run, limit)
-        if (elapsed := time.perf_counter() - started) > seconds:
-            raise OutOfTime
-        log.append((elapsed, figures["hard_loss"]))
-        return figures
+table_of = functools.cache(Table)
 
-    class Stock(keras_tuner.HyperModel):
-        def build(self, hp):
-            keras.config.set_dtype_policy(best_policy())
-            keras.utils.set_random_seed(seed)
-            self.recipe = recipe = trials.recipe(space(hp, trials.job.recipe))
-            self.steps = lesson.count // recipe.batch_size
-            rate = schedules.learning_rate(recipe, self.steps * epochs)
-            network = build_network(recipe, lesson.class_count)
-            optimiser = keras.optimizers.AdamW(rate, weight_decay=recipe.weight_decay)
-            network.compile(optimiser, lesson.loss(recipe))
-            return network
 
-        def fit(self, hp, model, callbacks, **options):
-            run = network_runner(model)
-            judge = keras.callbacks.LambdaCallback(
-                on_epoch_end=lambda epoch, logs: logs.update(validate(run, 2000))
-            )
-            batches = training_batches(
-                lesson.examples,
-                targets=lesson.targets,
-                augmentation=self.recipe.augmentation,
-                batch_size=self.recipe.batch_size,
-                steps=self.steps,
-                seeds=range(options.get("initial_epoch", 0), epochs),
-            )
-            networks.add(repr(self.recipe))
-            callbacks = [judge, *callbacks]
-            return model.fit(batches, steps_per_epoch=self.steps, callbacks=callbacks, **options)
+def first_trial(model: str, seed: int, is_random: bool) -> Recipe:
+    entry, cube, changes = registry.lookup(model), table_of(model).cube, {}
+    if is_random:
+        hyperparameters = hyperparameters_of(entry.recipe)
+        hyperparameters.values = cube.values(np.random.default_rng(seed).random(cube.dimensions))
+        changes = entry.space(hyperparameters, entry.recipe)
+    return registry.recipe_for(model, changes | {"epochs": EPOCHS})
 
-    class Suggestions:
-        """An Optuna trial in the place of KerasTuner's HyperParameters."""
 
-        def __init__(self, trial):
-            self.trial, self.is_active = trial, True
+def with_optuna(recipe: Recipe, seed: int) -> list[tuple[float, float]]:
+    space, model, log = hyperparameters_of(recipe), recipe.model, []
 
-        @contextlib.contextmanager
-        def conditional_scope(self, parent, values):
-            self.is_active = self.Choice(parent, [3, 4, 5, 6, 7]) in values
-            yield
-            self.is_active = True
+    def suggest(trial: optuna.Trial, entry) -> float:
+        if hasattr(entry, "sampling") and entry.step is None:
+            limits = entry.min_value, entry.max_value
+            return trial.suggest_float(entry.name, *limits, log=entry.sampling == "log")
+        values = list(entry.values)
+        return values[trial.suggest_int(entry.name, 0, len(values) - 1)]
 
-        def Choice(self, name, values, default=None):
-            return self.is_active and values[self.trial.suggest_int(name, 0, len(values) - 1)]
-
-        def Int(self, name, low, high, step, default):
-            return self.is_active and self.trial.suggest_int(name, low, high, step=step)
-
-        def Float(self, name, low, high, sampling, default):
-            return self.trial.suggest_float(name, low, high, log=sampling == "log")
-
-    def objective(trial):
-        def prune(epoch, logs):
-            trial.report(logs["hard_loss"], epoch)
+    def objective(trial: optuna.Trial) -> float:
+        losses, seconds = table_of(model).train({e.name: suggest(trial, e) for e in space.space})
+        for epoch, loss in enumerate(losses):
+            log.append((seconds, loss))
+            trial.report(loss, epoch)
             if trial.should_prune():
                 raise optuna.TrialPruned
+        return min(losses)
 
-        stock, callbacks = Stock(), [keras.callbacks.LambdaCallback(on_epoch_end=prune)]
-        network = stock.build(Suggestions(trial))
-        return min(
-            stock.fit(None, network, callbacks, epochs=epochs, verbose=0).history["hard_loss"]
-        )
-
-    with contextlib.suppress(OutOfTime), contextlib.redirect_stdout(None):
-        if method == "Optuna":
-            sampler, pruner = (
-                optuna.samplers.TPESampler(seed=seed + 1),
-                optuna.pruners.MedianPruner(2),
-            )
-            optuna.create_study(sampler=sampler, pruner=pruner).optimize(objective)
-        elif method in PEERS:
-            budget = {"max_trials": 1000}
-            if method == "Hyperband":
-                budget = {"max_epochs": epochs, "hyperband_iterations": 100}
-            goal = keras_tuner.Objective("hard_loss", "min")
-            tuner = getattr(keras_tuner, method)(
-                Stock(), goal, seed=seed + 1, directory=folder, **budget
-            )
-            tuner.search(epochs=epochs, verbose=0)
-        else:
-            trials.lesson = dataclasses.replace(lesson, validate=validate)
-            name = ORACLES[0] if method == "default" else method
-            oracle = make_oracle(name, space, trials, 1000, 1, recipe_first=method == "default")
-            Tuner(oracle, space, trials, folder).run()
-    tried = networks or {path.name.split("-")[0] for path in folder.glob("*.json")}
-    return {"log": log, "networks": len(tried)}
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(seed=seed), pruner=optuna.pruners.MedianPruner(2)
+    )
+    study.enqueue_trial(
+        {
+            e.name: e.default if getattr(e, "step", 1) is None else list(e.values).index(e.default)
+            for e in space.space
+        }
+    )
+    study.optimize(objective, USUAL_TRIALS)
+    return log
 
 
-def best(run: dict, by: float = np.inf) -> float:
-    return float(np.nanmin([np.inf, *(loss for at, loss in run["log"] if at <= by)]))
+def replay(model: str, is_random: bool, method: str, seed: int) -> np.ndarray:
+    """For each epoch that the search trains: the time so far, and the best loss so far."""
+    first = first_trial(model, seed, is_random)
+    log = with_optuna(first, seed) if method == "Optuna TPE" else with_oracle(first, method, seed)
+    seconds, losses = np.transpose(log)
+    return np.column_stack([seconds.cumsum(), np.minimum.accumulate(losses)])
+
+
+def with_oracle(recipe: Recipe, method: str, seed: int) -> list[tuple[float, float]]:
+    entry, table, log, rivals = registry.lookup(recipe.model), table_of(recipe.model), [], []
+    trials = SimpleNamespace(job=SimpleNamespace(recipe=recipe, seed=seed), deadline=math.inf)
+    oracle = make_oracle(method.split()[-1].lower(), entry.space, trials, USUAL_TRIALS, 1)
+    oracle.save = oracle._save_trial = lambda *_: None
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):
+        keras_tuner.Tuner(oracle, lambda hp: None, directory=folder)
+        oracle.verbose = 0
+        while (trial := oracle.create_trial("worker")).status == "RUNNING":
+            values, curve = trial.hyperparameters.values, []
+            losses, seconds = table.train(values)
+            for loss in losses[values.get("tuner/initial_epoch", 0) : values.get("tuner/epochs")]:
+                curve.append(loss)
+                log.append((seconds, loss))
+                if method in OURS and stopping.is_hopeless(curve, rivals):
+                    break
+            gain = stopping.gain_to_come(curve, rivals) if method in OURS else 0
+            oracle.update_trial(trial.trial_id, {oracle.objective.name: min(curve) - gain})
+            rivals.append(curve)
+            trial.status = "COMPLETED"
+            oracle.end_trial(trial)
+    return log
+
+
+def loss_by(run: np.ndarray, seconds: float) -> float:
+    return run[max(np.searchsorted(run[:, 0], seconds, "right") - 1, 0), 1]
+
+
+def mean_and_interval(values: list[float], sign: str = "") -> str:
+    reach = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    low, mean, high = (f"{np.mean(values) + gap:{sign}.3f}" for gap in (-reach, 0, reach))
+    return f"{mean} ({low} to {high})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", help="the Kermany zip")
-    parser.add_argument("--seconds", type=float, default=90, help="for a peer; ours get half")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--ours", nargs="+", default=OURS)
-    parser.add_argument("--one", metavar="METHOD", help=argparse.SUPPRESS)
+    parser.add_argument("--models", nargs="+", default=list(IMAGE_SIZES))
+    parser.add_argument("--methods", nargs="+", default=[*OURS, *PEERS])
+    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--from-recipe", action="store_true")
     options = parser.parse_args()
-    if options.one:
-        return print(json.dumps(search(options.one, options.data, *options.seeds, options.seconds)))
-    cores = queue.SimpleQueue()
-    for core in os.sched_getaffinity(0):
-        cores.put(core)
-
-    def run(method: str, seed: int) -> dict:
-        core, seconds = cores.get(), options.seconds / (1 if method in PEERS else 2)
-        command = ["taskset", "-c", core, sys.executable, __file__, subset, "--one", method]
-        command += ["--seeds", seed, "--seconds", seconds]
-        done = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True)
-        cores.put(core)
-        return json.loads(done.stdout)
-
-    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(cores.qsize()) as pool:
-        write_subset(options.data, subset := Path(scratch, "subset"))
-        jobs = {m: [pool.submit(run, m, s) for s in options.seeds] for m in (*options.ours, *PEERS)}
-        runs = {method: [job.result() for job in some] for method, some in jobs.items()}
-    half = options.seconds / 2
-    print(f"| Method | Networks | Loss at {half:g} s | Loss at {options.seconds:g} s | Reaches |")
-    for method, own in runs.items():
-        cells = [", ".join(str(one["networks"]) for one in own)]
-        for by in (half, np.inf) if method in PEERS else (half,):
-            losses = [best(one, by) for one in own]
-            cells.append(f"{np.mean(losses):.3f} ({', '.join(f'{x:.3f}' for x in losses)})")
-        if method not in PEERS:
-            wins = (
-                sum(best(a) <= best(b) for a, b in zip(own, runs[peer], strict=True))
-                for peer in PEERS
-            )
-            cells += ["", ", ".join(map(str, wins))]
-        print(f"| {method} | {' | '.join(cells)} |")
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    for model in options.models:
+        one = functools.partial(replay, model, not options.from_recipe)
+        with ProcessPoolExecutor() as pool:
+            runs = {
+                method: list(pool.map(functools.partial(one, method), seeds))
+                for method in dict.fromkeys([DEFAULT_ORACLE, "random", *options.methods])
+            }
+        first = mean_and_interval([run[EPOCHS - 1, 1] for run in runs["random"]])
+        print(f"\n{model}: the first trial's loss is {first}")
+        print(
+            "| Method | Seconds | Loss | Less random's | The default's at half this time, less it |"
+        )
+        for method, own in runs.items():
+            seconds, losses = np.transpose([run[-1] for run in own])
+            by_half = [
+                loss_by(*pair) for pair in zip(runs[DEFAULT_ORACLE], seconds / 2, strict=True)
+            ]
+            cells = [f"{seconds.mean():.0f}", mean_and_interval(losses)]
+            cells += [mean_and_interval(losses - [run[-1, 1] for run in runs["random"]], "+")]
+            cells += [mean_and_interval(by_half - losses, "+") if method in PEERS else ""]
+            print(f"| {method} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

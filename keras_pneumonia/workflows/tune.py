@@ -35,6 +35,7 @@ class SearchRequest:
     objective: str
     max_params: int | None
     max_latency_ms: float | None
+    max_cost: float
     timed: int
     seed: int
     healthy: str | None
@@ -72,7 +73,7 @@ def run(request: SearchRequest) -> Search:
             held.enter_context(FileLock(state / "lock"))
             oracle_folder = state
         deadline = time.time() + 60 * (request.minutes or math.inf)
-        runner = Trials(job, goal, state / "trials", deadline)
+        runner = Trials(job, goal, state / "trials", deadline, request.max_cost)
         budget = request.trials or (MOST_TRIALS if request.minutes else USUAL_TRIALS)
         chooser = make_oracle(oracle, space, runner, budget, request.workers)
         with contextlib.redirect_stdout(None):  # KerasTuner prints its own account

@@ -130,6 +130,29 @@ def test_killed_at_any_write_a_new_process_proposes_the_same(tmp_path, monkeypat
         assert found[folder] == [expected[name], 25], folder
 
 
+@pytest.mark.parametrize("name", ["mrfo", "wsa", "soae", "sracos"])
+def test_with_a_spread_it_starts_at_the_defaults_and_draws_some_near_the_best(name, tmp_path):
+    def distance(hp):
+        return sum(abs(hp.Float(axis, 0, 1, default=0.8) - 0.8) for axis in "abcde")
+
+    distance(space := keras_tuner.HyperParameters())
+    oracle = search(name, tmp_path, distance, 6, spread=0.02, population=6, hyperparameters=space)
+    gaps = np.array([max(abs(value - 0.8) for value in one.values()) for one in proposals(oracle)])
+    assert gaps[0] == 0 and (gaps[1:4] > 0.2).all() and (gaps[4:] < 0.1).all()
+
+
+@each_oracle
+def test_a_search_of_the_first_release_keeps_its_trials_and_goes_on(name, tmp_path):
+    options = {"population": 10} if name in ("mrfo", "amrfo", "wsa", "soae") else {}
+    before = proposals(search(name, tmp_path, loss_of, 25, **options))
+    state = json.loads((file := tmp_path / "p" / "oracle.json").read_text())
+    state["search"] |= {"version": 1, "options": {}}
+    del state["search"]["stage"]["spread"]
+    file.write_text(json.dumps(state))
+    after = proposals(search(name, tmp_path, loss_of, 35))
+    assert after[:25] == before and len({json.dumps(v, sort_keys=True) for v in after}) == 35
+
+
 def test_another_oracles_folder_is_refused(tmp_path):
     search("mrfo", tmp_path, loss_of, 2)
     with pytest.raises(ValueError, match="another Oracle"):

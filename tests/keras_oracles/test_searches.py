@@ -28,6 +28,12 @@ def test_each_beats_random_search_on_a_shifted_sphere(kind):
     assert np.median(ours) < np.median(theirs) / (1 if kind is EmbeddedSRACOS else 5)
 
 
+@pytest.mark.parametrize(("budget", "population"), [(8, 4), (21, 7), (30, 10), (5000, 10)])
+def test_a_swarm_is_sized_to_its_budget(budget, population):
+    assert len(MRFO(Problem(3, budget)).ask()) == population
+    assert len(MRFO(Problem(3, budget), population=12).ask()) == 12
+
+
 @given(
     st.sampled_from([MRFO, AMRFO, WSA, SOAE, SRACOS, EmbeddedSRACOS, POSS]),
     st.integers(1, 4),

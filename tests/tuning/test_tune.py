@@ -16,11 +16,13 @@ from helpers import command, findings_table, job_for, write
 from keras_oracles.oracles import ORACLES
 from keras_pneumonia import tune as tune_command
 from keras_pneumonia.models import registry
+from keras_pneumonia.models.arithmetic import multiplications
+from keras_pneumonia.models.network import build_network
 from keras_pneumonia.pipeline.prepared import Prepared
 from keras_pneumonia.store.folder import open_folder
 from keras_pneumonia.train import train
 from keras_pneumonia.tune import tune
-from keras_pneumonia.workflows.tuning import trials
+from keras_pneumonia.workflows.tuning import stopping, trials
 from keras_pneumonia.workflows.tuning.search import STOCK, space_for
 
 SMALL = {"image_size": 32, "epochs": 3, "min_epoch_steps": 5, "scope": {"epochs": 1}}
@@ -60,11 +62,11 @@ def test_every_space_gives_valid_recipes(name):
 
 def test_hopeless_trials_by_hand():
     rivals = [[3, 1], [4, 2], [5, 3], [6]]
-    assert [trials.is_hopeless(curve, rivals) for curve in ([4], [4.1], [9, 1.6], [9, 1.7])] == [
+    assert [stopping.is_hopeless(curve, rivals) for curve in ([4], [4.1], [9, 1.6], [9, 1.7])] == [
         False,
         True,
     ] * 2
-    assert not trials.is_hopeless([9, 9, 9], rivals)
+    assert not stopping.is_hopeless([9, 9, 9], rivals)
 
 
 def test_a_search_continues_and_its_best_config_trains(fits, in_tmp):
@@ -105,6 +107,20 @@ def test_poss_masks_layers_within_a_parameter_limit(fits):
         row["parameters"] > 540_000 for row in search.trials if row["state"] == "over a limit"
     } == {True}
     assert search.best["parameters"] <= 540_000 and search.best["objective"] < 0 < len(fits) < 6
+
+
+def test_a_network_that_costs_too_much_is_not_trained(fits):
+    rows = tune("demo", oracle="random", config=SMALL, trials=6, max_cost=1, timed=0).trials
+    too_wide = [row["values"]["width"] > 16 for row in rows]
+    assert too_wide == [row["state"] == "over a limit" for row in rows] and any(too_wide)
+    assert len(fits) == too_wide.count(False)
+
+
+def test_multiplications_by_hand():
+    recipe = registry.recipe_for("zoocnn", {"image_size": 32, "options": {"filters": [4, 8]}})
+    convolutions = 32 * 32 * (9 * 4 + 4) + 16 * 16 * (9 * 4 * 8 + 8)
+    dense = 8 * 8 * 8 * 64 + 64 + 64 * 3 + 3
+    assert multiplications(build_network(recipe, 3)) == convolutions + dense
 
 
 def test_a_latency_limit_that_nothing_meets_trains_nothing(fits):

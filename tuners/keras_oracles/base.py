@@ -12,14 +12,18 @@ from keras_oracles.internals import Durable
 from keras_oracles.searches.base import Problem, Search
 from keras_oracles.space import Cube, Values
 
-_STATE_VERSION = 1
+_STATE_VERSION = 2
 _REPEATS_BEFORE_RESTART = 300
 _DRAWS_BEFORE_STOPPING = 2000
 _CARRIED_OVER = 3
+_NOT_STARTED = {"entries": -1, "budget": 1, "seed": 0, "start": [], "spread": None, "told": []}
 
 
 class SearchOracle(Durable):
     """Arguments beyond ``keras_tuner.Oracle``'s own go to the search, such as ``population``.
+
+    With ``spread``, the first trial has the space's defaults, and a third of the first population
+    is drawn around the best of the rest. ``spread`` is their deviation, as a share of each range.
 
     A search is a function of its problem and the scores that it was told, so only those are
     saved; a new process replays them. No configuration runs twice: a repeat gets its old score.
@@ -38,6 +42,7 @@ class SearchOracle(Durable):
         tune_new_entries: bool = True,
         max_retries_per_trial: int = 0,
         max_consecutive_failed_trials: int = 3,
+        spread: float | None = None,
         **options: Any,
     ) -> None:
         super().__init__(
@@ -52,9 +57,9 @@ class SearchOracle(Durable):
         )
         if seed is not None:
             self.seed = seed  # the base class takes 0 for unset
-        self._options = options
+        self._options, self._spread = options, spread
         self._trial_of: dict[str, str] = {}
-        self._replay({"entries": -1, "budget": max_trials, "seed": 0, "start": [], "told": []})
+        self._replay(_NOT_STARTED | {"budget": max_trials})
 
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         if len(self.hyperparameters.space) != self._stage["entries"]:
@@ -97,6 +102,8 @@ class SearchOracle(Durable):
         cube, points = Cube(self.hyperparameters.space), []
         for trial_id in sorted(self.end_order, key=self._loss)[:_CARRIED_OVER]:
             points.append(cube.point(self.trials[trial_id].hyperparameters.values))
+        if self._spread and not points:
+            points.append(cube.point({one.name: one.default for one in self.hyperparameters.space}))
         return points
 
     def _restart(self, start: list[list[float]]) -> None:
@@ -109,6 +116,7 @@ class SearchOracle(Durable):
                 "budget": self.remaining_trials(),
                 "seed": int(np.random.default_rng([self.seed, len(self.trials)]).integers(2**31)),
                 "start": start,
+                "spread": self._spread,
                 "told": [],
             }
         )
@@ -116,9 +124,8 @@ class SearchOracle(Durable):
     def _replay(self, stage: dict[str, Any]) -> None:
         self._stage = stage
         self._cube = cube = Cube(self.hyperparameters.space[: max(stage["entries"], 0)])
-        problem = Problem(
-            cube.dimensions, stage["budget"], stage["seed"], stage["start"], cube.levels
-        )
+        settings = {name: stage[name] for name in ("budget", "seed", "start", "spread")}
+        problem = Problem(cube.dimensions, levels=cube.levels, **settings)
         self._search = type(self).make_search(problem, **self._options)
         for trial_ids in stage["told"]:
             self._search.tell([self._loss(i) for i in trial_ids])
@@ -136,14 +143,15 @@ class SearchOracle(Durable):
 
     def set_state(self, state: dict[str, Any]) -> None:
         saved = state.get("search", {})
-        if (saved.get("oracle"), saved.get("version")) != (type(self).__name__, _STATE_VERSION):
+        if saved.get("oracle") != type(self).__name__ or saved["version"] > _STATE_VERSION:
             raise ValueError(
                 f"{self.folder} holds the search of another Oracle or a newer release, not "
                 f"of this {type(self).__name__}; change project_name, or pass overwrite=True"
             )
         super().set_state(state)
         self._options, self._trial_of = saved["options"], saved["trial_of"]
-        self._replay(saved["stage"])
+        # An older search had other populations. It keeps its trials, and goes on from its best.
+        self._replay(saved["stage"] if saved["version"] == _STATE_VERSION else _NOT_STARTED)
 
 
 def _key(values: Values) -> str:

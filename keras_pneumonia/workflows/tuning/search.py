@@ -23,6 +23,7 @@ STOCK = {
     "hyperband": keras_tuner.oracles.HyperbandOracle,
 }
 MOST_TRIALS = 1000
+_SPREAD = 0.15
 _PAUSE_WHEN_IDLE = 0.2
 
 
@@ -38,14 +39,12 @@ def space_for(job: Job, oracle: str | None, default: str) -> tuple[str, Space]:
     return oracle, without(space, job.task.unused_settings)
 
 
-def make_oracle(
-    name: str, space: Space, trials: Trials, budget: int, workers: int, recipe_first: bool = True
-) -> Any:
-    """With ``recipe_first``, the best trial is never worse than the recipe that was searched."""
+def make_oracle(name: str, space: Space, trials: Trials, budget: int, workers: int) -> Any:
+    """The recipe is the first trial, so the best one is never worse than it."""
     hyperparameters = keras_tuner.HyperParameters()
     space(hyperparameters, trials.job.recipe)
     options: dict[str, Any] = {
-        "objective": keras_tuner.Objective("objective", "min"),
+        "objective": keras_tuner.Objective("forecast", "min"),
         "hyperparameters": hyperparameters,
         "seed": trials.job.seed + 1,  # the stock Oracles take 0 for unset
         "max_consecutive_failed_trials": budget + 1,  # a trial over a limit counts as failed
@@ -56,15 +55,17 @@ def make_oracle(
         options["max_trials"] = budget
     if name in ("sracos", "poss"):
         options["batch"] = workers
+    if name in ORACLES and name != "poss":  # which starts from no layers
+        options["spread"] = _SPREAD
     if name == "sracos":  # by the clock the budget is only a ceiling, and trials are few
-        options |= {"population": 4, "positives": 1} if budget >= MOST_TRIALS else {}
+        options |= {"population": 6, "positives": 1} if budget >= MOST_TRIALS else {}
     oracle = (ORACLES.get(name) or type(name, (Durable, STOCK[name]), {}))(**options)
     populate_space = oracle.populate_space
 
     def within_budget(trial_id: str) -> dict[str, Any]:
         if time.time() > trials.deadline or len(oracle.trials) >= budget:
             return {"status": TrialStatus.STOPPED, "values": None}
-        if recipe_first and not oracle.trials and name != "poss":  # which starts from no layers
+        if name in STOCK and not oracle.trials:
             return {"status": TrialStatus.RUNNING, "values": dict(hyperparameters.values)}
         return populate_space(trial_id)
 

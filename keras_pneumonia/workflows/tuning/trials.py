@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from keras_oracles.files import replace_json
 from keras_pneumonia.exporting.timing import cost_of
+from keras_pneumonia.models.arithmetic import multiplications
 from keras_pneumonia.models.network import build_network
 from keras_pneumonia.recipes.resolve import overlaid
 from keras_pneumonia.recipes.schema import Recipe
@@ -25,14 +25,16 @@ from keras_pneumonia.training.checkpoints import History
 from keras_pneumonia.training.fit import Diverged, fit
 from keras_pneumonia.training.lesson import Fitted, Lesson
 from keras_pneumonia.workflows.job import Job
+from keras_pneumonia.workflows.tuning.stopping import Curve, gain_to_come, is_hopeless
 
-_RIVALS_TO_JUDGE = 2
-_SHARE_THAT_GOES_ON = 1 / 3
 _MOST_BYTES_IN_MEMORY = 2**30
 _DEPTH_PENALTY, _SIZE_PENALTY, _CNN1_PARAMETERS = 0.002, 0.02, 12_944_547
 
 Metrics = dict[str, float]
-"""``objective`` is minimised, and is NaN for a trial that diverged or is over a limit."""
+"""``objective`` is minimised, and is NaN for a trial that diverged or is over a limit.
+
+The Oracle is told ``forecast``, which allows for the epochs that a stopped trial did not run.
+"""
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,6 @@ def penalised_accuracy(accuracy: float, convolutions: int, parameters: int) -> f
     return accuracy - _DEPTH_PENALTY * convolutions - _SIZE_PENALTY * parameters / _CNN1_PARAMETERS
 
 
-def is_hopeless(curve: list[float], rivals: list[list[float]]) -> bool:
-    """Only the best third of the trials that came this far go on, as in successive halving."""
-    so_far = [min(rival[: len(curve)]) for rival in rivals if len(rival) >= len(curve)]
-    if len(so_far) < _RIVALS_TO_JUDGE:
-        return False
-    return bool(min(curve) > np.quantile(so_far, _SHARE_THAT_GOES_ON))
-
-
 @dataclass
 class Trials:
     """Workers on one machine share their results through ``folder``."""
@@ -67,6 +61,8 @@ class Trials:
     goal: Goal
     folder: Path
     deadline: float = math.inf
+    max_cost: float = math.inf
+    """A network that needs more than this many times the recipe's arithmetic is not trained."""
 
     @cached_property
     def lesson(self) -> Lesson:
@@ -76,6 +72,11 @@ class Trials:
         arrays = next(iter(lesson.examples.batch(lesson.count)))
         return dataclasses.replace(lesson, examples=tf.data.Dataset.from_tensor_slices(arrays))
 
+    @cached_property
+    def _most_multiplications(self) -> float:
+        own = build_network(self.job.recipe, self.lesson.class_count)
+        return self.max_cost * multiplications(own)
+
     def recipe(self, changes: Mapping[str, Any]) -> Recipe:
         return self.job.recipe_with(changes)
 
@@ -84,7 +85,7 @@ class Trials:
         name = hashlib.sha256(json.dumps(changes, sort_keys=True).encode()).hexdigest()[:16]
         result = self.folder / f"{name}-{epochs or 'all'}.json"
         if result.exists():
-            return json.loads(result.read_text())["metrics"]
+            return self._with_forecast(**json.loads(result.read_text()))
         try:
             # The objective is the network's own, so an SVR head would be fitted for nothing.
             recipe = self.recipe(overlaid(changes, {"head": {"svr": False}}))
@@ -92,26 +93,34 @@ class Trials:
         finally:
             keras.backend.clear_session(free_memory=False)
             gc.collect()
-        if time.time() < self.deadline:  # otherwise it may have been cut short
+        # It may have been cut short, or be within another command's limit.
+        if time.time() < self.deadline and "over_limit" not in metrics:
             replace_json(result, {"metrics": metrics, "curve": curve})
-        return metrics
+        return self._with_forecast(metrics, curve)
 
-    def _measure(
-        self, recipe: Recipe, name: str, epochs: int | None
-    ) -> tuple[Metrics, list[float]]:
+    def _rivals(self) -> list[Curve]:
+        return [json.loads(path.read_text())["curve"] for path in self.folder.glob("*-all.json")]
+
+    def _with_forecast(self, metrics: Metrics, curve: Curve) -> Metrics:
+        is_loss = bool(curve) and self.goal.objective == "loss"
+        gain = gain_to_come(curve, self._rivals()) if is_loss else 0.0
+        return metrics | {"forecast": metrics["objective"] - gain}
+
+    def _measure(self, recipe: Recipe, name: str, epochs: int | None) -> tuple[Metrics, Curve]:
         lesson, goal, size = dataclasses.replace(self.lesson, name=name), self.goal, {}
-        if goal.max_params:
-            size["parameters"] = float(build_network(recipe, lesson.class_count).count_params())
-            if size["parameters"] > goal.max_params:
-                return size | {"objective": math.nan, "over_limit": 1}, []
+        network = build_network(recipe, lesson.class_count)
+        size["parameters"] = float(network.count_params())
+        is_too_large = size["parameters"] > (goal.max_params or math.inf)
+        if is_too_large or multiplications(network) > self._most_multiplications:
+            return size | {"objective": math.nan, "over_limit": 1}, []
         if goal.max_latency_ms:
             cost = cost_of(recipe, self.job.task, self.job.chest, lesson.class_count)
             size = {"parameters": cost.parameters, "milliseconds": cost.milliseconds}
             if cost.milliseconds > goal.max_latency_ms:
                 return size | {"objective": math.nan, "over_limit": 1}, []
-        rivals = [json.loads(path.read_text())["curve"] for path in self.folder.glob("*-all.json")]
+        rivals = self._rivals()
 
-        def curve_of(history: History) -> list[float]:
+        def curve_of(history: History) -> Curve:
             return [epoch[lesson.criterion] for epoch in history]
 
         def give_up(history: History) -> bool:

@@ -23,6 +23,13 @@ class Problem:
     """Points for the first population; the rest of it is random."""
     levels: dict[int, int] = field(default_factory=dict)
     """For each unordered coordinate, the number of equal cells that stand for its values."""
+    spread: float | None = None
+    """With it, a third of the first population lies about this far from the best of the rest."""
+
+    @property
+    def usual_population(self) -> int:
+        """A third of the budget, from 4 to the papers' 10. Smaller ones miss good regions."""
+        return min(max(self.budget // 3, 4), 10)
 
 
 class Search(ABC):
@@ -72,6 +79,17 @@ class Search(ABC):
         points[: len(start)] = np.reshape(start, (-1, self.problem.dimensions))
         return points
 
+    def first_population(self, count: int) -> Steps[tuple[np.ndarray, np.ndarray]]:
+        """A good start gets neighbours, and a poor one does not trap the search."""
+        near = count // 3 if self.problem.spread else 0
+        points, scores = yield from self.evaluate(self.snapped(self.first_points(count - near)))
+        steps = self.random.normal(0, self.problem.spread or 0, (near, self.problem.dimensions))
+        more, told = yield from self.evaluate(self.snapped((self.best + steps).clip(0, 1)))
+        return np.vstack([points, more]), np.append(scores, told)
+
+    def snapped(self, points: np.ndarray) -> np.ndarray:
+        return points
+
     def evaluate(self, points: np.ndarray) -> Steps[tuple[np.ndarray, np.ndarray]]:
         points = points.clip(0, 1)
         return points, (yield points) if len(points) else np.empty(0)
@@ -80,13 +98,14 @@ class Search(ABC):
 class Swarm(Search):
     """A search that moves a population, one iteration after another."""
 
-    def __init__(self, problem: Problem, population: int = 10) -> None:
+    def __init__(self, problem: Problem, population: int | None = None) -> None:
+        population = problem.usual_population if population is None else population
         at_least(4, population=population)
         self.population = population
         super().__init__(problem)
 
     def steps(self) -> Steps[None]:
-        self.points, self.scores = yield from self.evaluate(self.first_points(self.population))
+        self.points, self.scores = yield from self.first_population(self.population)
         while True:
             yield from self.iterate()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from keras_oracles.searches.base import Problem, Search, Steps, at_least
 
-_SIZES_BY_BUDGET = ((50, 4, 1), (100, 6, 1), (1000, 12, 2), (math.inf, 22, 2))
+_SIZES_BY_BUDGET = ((100, None, 1), (1000, 12, 2), (math.inf, 22, 2))
 
 
 class SRACOS(Search):
@@ -25,7 +25,8 @@ class SRACOS(Search):
         batch: int = 1,
     ) -> None:
         _, usual, usual_positives = next(s for s in _SIZES_BY_BUDGET if problem.budget <= s[0])
-        self.population, self.positives = population or usual, positives or usual_positives
+        self.population = population or usual or problem.usual_population
+        self.positives = positives or usual_positives
         at_least(self.positives + 1, population=self.population)
         at_least(1, batch=batch, positives=self.positives)
         self.exploration, self.batch = exploration, batch
@@ -33,7 +34,7 @@ class SRACOS(Search):
         super().__init__(problem)
 
     def steps(self) -> Steps[None]:
-        points, scores = yield from self.evaluate(self._snapped(self.first_points(self.population)))
+        points, scores = yield from self.first_population(self.population)
         while True:
             # Replacing the worst and keeping the order is the paper's two-set update.
             kept = np.argsort(scores, kind="stable")[: self.population]
@@ -43,7 +44,7 @@ class SRACOS(Search):
             is_new = ~(proposals[:, None] == points).all(axis=2).any(axis=1)
             points, scores = np.vstack([points, proposals[is_new]]), np.append(scores, told[is_new])
 
-    def _snapped(self, points: np.ndarray) -> np.ndarray:
+    def snapped(self, points: np.ndarray) -> np.ndarray:
         """Unordered coordinates sit at their cell's centre, so equal values compare equal."""
         cells = np.maximum(self._levels, 1)
         centres = (np.minimum(np.floor(points * cells), cells - 1) + 0.5) / cells
@@ -54,10 +55,10 @@ class SRACOS(Search):
             if self.random.random() < np.interp(self.progress, (0, 1), self.exploration):
                 break
             positive = ranked[self.random.integers(self.positives)]
-            point = self._snapped(self._near(positive, ranked[self.positives :]))
+            point = self.snapped(self._near(positive, ranked[self.positives :]))
             if not (point == ranked).all(axis=1).any():
                 return point
-        return self._snapped(self.uniform(1)[0])
+        return self.snapped(self.uniform(1)[0])
 
     def _near(self, positive: np.ndarray, negatives: np.ndarray) -> np.ndarray:
         dimensions = len(positive)
