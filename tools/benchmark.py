@@ -5,6 +5,7 @@ torch, torchvision, timm, effdet and opencv-python-headless.
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -68,23 +69,43 @@ def show(figures: dict) -> str:
     )
 
 
+def sample_of(source: str, films: int, folder: Path) -> Path:
+    """Some of the training films, as class folders."""
+    catalog = open_source(source)
+    cases = [case for case in catalog.cases if case.split == "train"]
+    for case in cases[:: len(cases) // films][:films]:
+        path = folder / case.label / case.patient / Path(case.file).name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(catalog.files.read(case.file))
+    return folder
+
+
 def training(options: argparse.Namespace, scratch: Path) -> None:
-    out = options.keep or scratch
-    for seed in options.seeds:
-        started = time.perf_counter()
+    data = sample_of(options.data, options.films, scratch / "x") if options.films else options.data
+    (config := scratch / "config.json").write_text(json.dumps({"precision": options.precision}))
+    checkouts = {"ours": Path(__file__).parents[1], "earlier": options.earlier}
+    for seed, (name, root) in itertools.product(options.seeds, checkouts.items()):
+        if not root:
+            continue
+        out, started = (options.keep or scratch) / f"{name}{seed}", time.perf_counter()
         memory = python(
-            *("-m", "keras_pneumonia.train", "--data", options.data, "--seed", seed),
-            *("--out", out / "models", "--run-dir", out / "runs"),
-            KERAS_PNEUMONIA_CACHE=str(scratch / f"cache{seed}"),
+            *("-P", "-m", "keras_pneumonia.train", "--data", data, "--seed", seed),
+            *("--config", config, "--out", out, "--run-dir", scratch / "runs"),
+            KERAS_PNEUMONIA_CACHE=str(scratch / f"cache-{out.name}"),
+            PYTHONPATH=os.pathsep.join(str(root / part) for part in ("", "datasets", "tuners")),
         )
-        whole, card = time.perf_counter() - started, open_folder(out / "models").card
+        whole, card = time.perf_counter() - started, open_folder(out).card
         print(
-            f"seed {seed}: whole command {whole:.0f} s, {memory:.1f} GB; training "
+            f"{name}, seed {seed}: whole command {whole:.0f} s, {memory:.1f} GB; training "
             f"{card.training.seconds:.0f} s; "
             f"TFLite {card.agreement['tflite']['precision']}; {show(card.metrics)}",
             flush=True,
         )
+    if not options.films:
+        peer_training(options, scratch)
 
+
+def peer_training(options: argparse.Namespace, scratch: Path) -> None:
     from keras_pneumonia.evaluation.calibration import fit_classes
     from keras_pneumonia.models.decisions import Decision
     from keras_pneumonia.pipeline.prepared import prepare
@@ -101,7 +122,7 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
     checked, checked_labels = Validation.of(held_out.image, labels).pooled()
     arrays["test_images"] = np.concatenate([checked, arrays["test_images"]])
     np.savez(scratch / "arrays.npz", **arrays)
-    peer = run_peer(options.peer, "train", scratch / "arrays.npz")
+    peer = run_peer(options.peer, "train", scratch / "arrays.npz", options.precision)
     fitting, logits = np.split(np.array(peer["logits"], np.float32), [len(checked)])
     answers = Decision(vars(fit_classes(fitting, checked_labels, None))).diagnose(logits)[0]
     label, score, truth = answers["label"].numpy(), answers["score"].numpy(), arrays["test_labels"]
@@ -181,7 +202,10 @@ def main() -> None:
     benchmarks = parser.add_subparsers(required=True)
     first = benchmarks.add_parser("training", help="scores the test split once for each seed")
     first.add_argument("data", help="the Kermany zip")
-    first.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    first.add_argument("--seeds", type=int, nargs="+", default=[0])
+    first.add_argument("--precision", choices=("auto", "float32"), default="auto")
+    first.add_argument("--earlier", type=Path, metavar="DIR", help="time this checkout too")
+    first.add_argument("--films", type=int, help="use only so many training films, and no peer")
     first.add_argument("--keep", type=Path, metavar="DIR", help="keep the models here")
     first.set_defaults(benchmark=training)
     second = benchmarks.add_parser("inference")

@@ -25,7 +25,9 @@ def coverage(truth: float, patients: int, correlation: float, runs: int) -> floa
 
 if __name__ == "__main__":
     grid = list(itertools.product(PROPORTIONS, PATIENTS, CORRELATIONS))
-    found = {cell: coverage(*cell, runs=2000) for cell in grid}
+    found = {cell: coverage(*cell, runs=10_000) for cell in grid}
     worst = min(found, key=found.get)
-    print(f"{len(grid)} settings of 2,000 runs: median coverage {np.median([*found.values()]):.1%}")
+    print(
+        f"{len(grid)} settings of 10,000 runs: median coverage {np.median([*found.values()]):.1%}"
+    )
     print(f"Lowest: {found[worst]:.1%}, at (proportion, patients, correlation) = {worst}")

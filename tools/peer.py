@@ -35,13 +35,14 @@ def augment(x: torch.Tensor) -> torch.Tensor:
     return moved * (1 + 0.2 * gain[:, None, None, None])
 
 
-def train(arrays: str) -> dict:
+def train(arrays: str, precision: str) -> dict:
     torch.manual_seed(0)
     data = {name: torch.from_numpy(value) for name, value in np.load(arrays).items()}
     images, labels = data["train_images"][:, None], data["train_labels"]
     model = timm.create_model("resnet18.tv_in1k", pretrained=True, num_classes=3)
     model = model.to(memory_format=torch.channels_last)
-    autocast = torch.autocast("cpu", enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    in_bfloat16 = precision == "auto" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    autocast = torch.autocast("cpu", enabled=in_bfloat16)
     steps = len(images) // BATCH
     optimiser = torch.optim.AdamW(model.parameters(), 3e-4, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-4, EPOCHS * steps, pct_start=0.1)
@@ -159,4 +160,4 @@ def effdet_d0(side: str) -> dict:
 
 if __name__ == "__main__":
     benchmarks = {work.__name__: work for work in (train, infer, zoocnn, effdet_d0)}
-    print(json.dumps(benchmarks[sys.argv[1]](sys.argv[2])))
+    print(json.dumps(benchmarks[sys.argv[1]](*sys.argv[2:])))
