@@ -6,10 +6,20 @@ import pytest
 from filelock import FileLock
 from hypothesis import settings
 
+from chest_datasets.files import usable_cores
 from helpers import DETECTOR, class_folders, command, findings_table
+from keras_pneumonia.cli.running import collect_garbage_less_often
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    collect_garbage_less_often()
+    # Workers inherit these. Libraries' idle threads spin, and would take each other's cores.
+    if workers := config.getoption("numprocesses", None):
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+            os.environ.setdefault(name, str(max(1, usable_cores() // workers)))
 
 
 @pytest.fixture(scope="session")

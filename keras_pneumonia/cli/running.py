@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import logging
 import os
@@ -19,10 +20,16 @@ _INTERRUPTED = 130
 _DISK_FULL = tuple(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)))
 
 
+def collect_garbage_less_often() -> None:
+    """Loading TensorFlow and tracing make millions of objects that Python would search again."""
+    gc.set_threshold(50_000)
+
+
 def run(
     parser: argparse.ArgumentParser, command: Callable[..., int | None], argv: list[str] | None
 ) -> int:
     options = vars(parser.parse_args(argv))
+    collect_garbage_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if os.environ.get("KERAS_PNEUMONIA_DEBUG"):

@@ -29,6 +29,12 @@ BITS_12 = np.round(PICTURE / 255 * 4095).astype(np.uint16)
 BITS_16 = PICTURE.astype(np.uint16) * 257
 
 
+def with_reversed_palette():
+    image = Image.fromarray(255 - PICTURE)
+    image.putpalette(np.arange(256, dtype=np.uint8)[::-1].repeat(3).tobytes())
+    return image
+
+
 def turned_with_exif(format):
     exif = Image.Exif()
     exif[0x0112] = 6  # show it turned clockwise
@@ -76,7 +82,7 @@ SAME_PICTURE = {
     "png rgb 12 in 16": lambda: cv2.imencode(".png", np.dstack([BITS_12] * 3))[1].tobytes(),
     "png rgb": lambda: encoded(PICTURE, mode="RGB"),
     "png rgba": lambda: encoded(PICTURE, mode="RGBA"),
-    "png palette": lambda: encoded(Image.fromarray(PICTURE).convert("RGB").quantize(256)),
+    "png palette": lambda: encoded(with_reversed_palette()),
     "png exif": lambda: turned_with_exif("PNG"),
     "tiff": lambda: encoded(PICTURE, "TIFF", compression="tiff_lzw"),
     "tiff 12 in 16": lambda: encoded(BITS_12, "TIFF"),

@@ -29,7 +29,12 @@ CASES = {name: (name, "default", {}) for name in registry.names()} | {
     # Whole, these two take minutes to export. Their later stages repeat the same blocks.
     "efficientnet_b7": ("efficientnet_b7", "default", {"options": {"up_to": "block2b_add"}}),
     "resnet152v2": ("resnet152v2", "default", {"options": {"up_to": "conv3_block2_out"}}),
-    "efficientdet as published": ("efficientdet", "paper", {}),
+    # Its third cell is like its second, and the layers of a head are all alike.
+    "efficientdet as published": (
+        "efficientdet",
+        "paper",
+        {"options": {"cells": 2, "head_depth": 1}},
+    ),
     "every preprocessing step": ("tiny", "default", {"preprocess": EVERY_STEP}),
 }
 
