@@ -97,6 +97,7 @@ def run(
             print("\n".join(addresses), flush=True)
             while serving.is_alive():
                 time.sleep(0.5)
+            raise OSError("the HTTP server stopped by itself")
 
 
 def _checked_limits(max_megabytes: float, max_queue: int) -> int:

@@ -24,6 +24,7 @@ from helpers import command, encoded, film, write
 from hospital import CLASSIFIER, SC, SR, Gateway, as_bytes, associate, items, until, x_ray
 from keras_pneumonia.gateway import web
 from keras_pneumonia.predict import predict
+from keras_pneumonia.serve import serve
 
 
 def upload_header(length, token):
@@ -286,6 +287,12 @@ def test_it_stops_when_told_to_while_clients_come_and_go(tmp_path, sign):
         until(lambda: len(answered) > 50)
         gateway.process.send_signal(sign)
         assert gateway.process.wait(30) == 0
+
+
+def test_a_server_that_stops_by_itself_is_a_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr(web.wsgi.Server, "serve", lambda self: None)
+    with pytest.raises(OSError, match="stopped by itself"):
+        serve(CLASSIFIER, port=0, state_dir=tmp_path)
 
 
 def test_it_needs_no_tensorflow():
