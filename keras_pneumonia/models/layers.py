@@ -95,13 +95,21 @@ def pool(x: keras.KerasTensor, side: int = 2) -> keras.KerasTensor:
     return keras.layers.MaxPooling2D(side)(x) if x.shape[1] >= side > 1 else x
 
 
+def conv_and_pool(
+    x: keras.KerasTensor, filters: int, kernel: int = 3, side: int = 2
+) -> keras.KerasTensor:
+    """The same as ``pool(conv(x))``. ReLU commutes with a maximum, and costs less after it."""
+    linear = keras.layers.Conv2D(filters, kernel, padding="same", kernel_initializer="he_normal")
+    return keras.layers.ReLU()(pool(linear(x), side))
+
+
 def conv_stack(
     x: keras.KerasTensor, filters: Sequence[int], kernels: int | Sequence[int] = 3
 ) -> keras.KerasTensor:
     """Convolutions, each followed by pooling."""
     sides = [kernels] * len(filters) if isinstance(kernels, int) else kernels
     for width, side in zip(filters, sides, strict=True):
-        x = pool(conv(width, side)(x))
+        x = conv_and_pool(x, width, side)
     return x
 
 

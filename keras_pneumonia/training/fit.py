@@ -22,6 +22,7 @@ from keras_pneumonia.recipes.schema import NetworkRecipe
 from keras_pneumonia.support.keras_internals import FusedAdamW
 from keras_pneumonia.training import adaptive_dropout, checkpoints, schedules, svr
 from keras_pneumonia.training.checkpoints import History, Progress
+from keras_pneumonia.training.cpu_gradients import use_faster_gradients
 from keras_pneumonia.training.distillation import with_soft_labels
 from keras_pneumonia.training.lesson import Fitted, Lesson
 from keras_pneumonia.training.loss_scale import SharedLossScale
@@ -163,6 +164,8 @@ def compiled(
         images = next(lesson.examples.batch(_IMAGES_FOR_STATISTICS).as_numpy_iterator())[0]
         grey = network_runner(networks.up_to(network, STANDARDISE))(images[..., 0])
         network.get_layer(STANDARDISE).set_weights([grey.mean(), grey.std() + 1e-3])
+    if not tf.config.list_logical_devices("GPU") + tf.config.list_logical_devices("TPU"):
+        use_faster_gradients(network)
     loss = lesson.loss(recipe)
     with cluster.scope():
         optimiser = FusedAdamW(

@@ -9,6 +9,7 @@ from keras_pneumonia.models.registry import recipe_for
 from keras_pneumonia.pipeline.batches import class_targets
 from keras_pneumonia.support.keras_internals import FusedAdamW
 from keras_pneumonia.training import schedules
+from keras_pneumonia.training.cpu_gradients import convolve_small_map, use_faster_gradients
 from keras_pneumonia.training.distillation import with_soft_labels
 from keras_pneumonia.training.fit import fit
 from keras_pneumonia.training.lesson import Lesson
@@ -94,6 +95,39 @@ def test_the_fused_optimiser_equals_keras_adamw():
         model.fit(x, x[:, :3], epochs=6, verbose=0)
         results.append(np.concatenate([weights.ravel() for weights in model.get_weights()]))
     np.testing.assert_allclose(*results, atol=1e-5)
+
+
+def gradients_of(function, x, variables):
+    with tf.GradientTape() as tape:
+        tape.watch([x, *variables])
+        loss = tf.reduce_sum(tf.sin(tf.cast(function(x), tf.float32)))
+    return [np.float32(one) for one in tape.gradient(loss, [x, *variables])]
+
+
+@pytest.mark.parametrize("shape", [(2, 1, 1, 3), (3, 4, 7, 2), (1, 8, 8, 5)])
+def test_the_gradients_on_a_small_map_equal_tensorflows(shape):
+    x = tf.random.stateless_normal(shape, [0, 0])
+    kernel = tf.random.stateless_normal((3, 3, shape[3], 4), [0, 1])
+    ours = gradients_of(lambda x: convolve_small_map(x, kernel), x, [kernel])
+    theirs = gradients_of(lambda x: tf.nn.conv2d(x, kernel, 1, "SAME"), x, [kernel])
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"strides": 2}, {"padding": "valid"}, {"kernel_size": 5}, {"dilation_rate": 2}],
+    ids=str,
+)
+def test_faster_gradients_change_no_kind_of_convolution(options):
+    keras.utils.set_random_seed(0)
+    usual = {"filters": 4, "kernel_size": 3, "padding": "same", "dtype": "mixed_bfloat16"}
+    network = keras.Sequential([keras.Input((6, 6, 3)), keras.layers.Conv2D(**usual | options)])
+    x, variables = tf.random.normal((2, 6, 6, 3)), [one.value for one in network.weights]
+    before = gradients_of(network, x, variables)
+    use_faster_gradients(network)
+    for one, other in zip(gradients_of(network, x, variables), before, strict=True):
+        np.testing.assert_allclose(one, other, atol=0.03 * np.abs(other).max())
 
 
 def test_soft_labels_by_hand():
