@@ -117,7 +117,6 @@ class Prepared:
         columns.setdefault("boxes", np.zeros((len(labels), 0, 4), np.float32))
         box_labels = columns.get("box_label", np.zeros((len(labels), 0), int))
         columns["box_label"] = np.array(["", *self.builder.classes[1:]])[box_labels]
-        columns.pop("apparent_age", None)
         return Examples(**columns)
 
     def column(self, split: str, name: str) -> np.ndarray:

@@ -9,13 +9,14 @@ import tensorflow as tf
 
 from keras_pneumonia.models import finder as finders
 from keras_pneumonia.models.chest_check import ANY_AGE, ChestCheck
+from keras_pneumonia.models.running import batched
 from keras_pneumonia.pipeline.prepared import Example, Prepared
 from keras_pneumonia.recipes.schema import Recipe
 from keras_pneumonia.scope.window import boxes_in_window
 from keras_pneumonia.store.folder import KERAS, checksum
 from keras_pneumonia.support.console import say
 
-_SAMPLE = 96
+_SAMPLE, _SAMPLE_FOR_AGES = 96, 1024
 _CHESTS_AT_LEAST = 2 / 3
 _CHILDREN_AT_LEAST = 0.8
 _STRAYS, _MARGIN = 0.005, 1.25
@@ -28,18 +29,22 @@ def with_chest_check(
     room_to_crop = 32 * math.ceil(4 / 3 * recipe.image_size / 32)
     check = ChestCheck.shipped(max(finders.LOCATOR_SIZE, room_to_crop))
     pictures = prepare_at(check.picture_size)
-    sample = tf.cast(pictures.load("train", _SAMPLE).image[..., None], tf.float32)
-    passing = np.mean(np.argmax(finders.find(check.finder, sample)["logits"], axis=1) == 0)
+    sample, find = pictures.load("train", _SAMPLE_FOR_AGES).image, batched(check.finder)
+
+    def ages_of_chests(images: np.ndarray) -> np.ndarray:
+        found = find(images)
+        return np.where(found["logits"].argmax(axis=1) == 0, found["age"], np.nan)
+
+    ages = ages_of_chests(sample[:_SAMPLE])
+    passing = np.mean(~np.isnan(ages))
     if passing < _CHESTS_AT_LEAST:
         say(f"{passing:.0%} of the images look like frontal chests, so a scope check is learned.")
         return prepare_at(recipe.image_size), None
 
     def cut_out(batch: Example) -> Example:
         found = check.look(tf.cast(batch["image"], tf.float32), recipe.image_size)
-        is_chest = tf.argmax(found["logits"], axis=1) == 0
         films = batch | {
-            "image": tf.cast(tf.round(tf.clip_by_value(found["film"], 0, 255)), tf.uint8),
-            "apparent_age": tf.where(is_chest, found["age"], np.nan),
+            "image": tf.cast(tf.round(tf.clip_by_value(found["film"], 0, 255)), tf.uint8)
         }
         if "boxes" in batch:
             films["boxes"] = tf.clip_by_value(
@@ -48,8 +53,9 @@ def with_chest_check(
         return films
 
     version = checksum(finders.shipped_finder() / KERAS)[:8]
-    data = pictures.changed(f"films-{recipe.image_size}px-{version}", cut_out)
-    ages = data.column("train", "apparent_age")
+    data = pictures.changed(f"crops-{recipe.image_size}px-{version}", cut_out)
+    if len(sample) > _SAMPLE:  # judging takes longer than cutting out, so not every film is judged
+        ages = np.append(ages, ages_of_chests(sample[_SAMPLE:]))
     # Few adults look younger than this, and the finder tells little apart above it.
     cut = float(finders.finder_card()["age_cut"])
     thin = min(recipe.thin_below_age or 0, cut)
@@ -57,8 +63,8 @@ def with_chest_check(
         check, ages=age_range(ages[~np.isnan(ages)], cut), thin_below_age=thin
     )
     say(
-        f"{np.mean(~np.isnan(ages)):.1%} of the training images are whole frontal chests. "
-        f"The model will answer for chests that look {describe_ages(check.ages)}."
+        f"{np.mean(~np.isnan(ages)):.1%} of {len(ages):,} training images are whole frontal "
+        f"chests. The model will answer for chests that look {describe_ages(check.ages)}."
     )
     return data, check
 
