@@ -11,6 +11,8 @@ from keras_pneumonia.store.operating_point import OperatingPoint
 _MOST_REFERRED = 0.10
 _ERRORS_TO_REFER = 0.9
 _NARROWEST_BAND = 0.5
+_MOST_IN_BAND_FOR_FINDINGS, _MOST_IN_CONFLICT = 0.17, 0.03
+"""Findings are hard to learn, and a person can look again at only so many images."""
 _LEAST_FINDING_SLOPE = 0.1
 _MOST_REFUSED = 0.005
 _STRAYS = 3
@@ -31,7 +33,9 @@ def fit_findings(
 ) -> OperatingPoint:
     """``labels`` is (image, class): 1 present, 0 absent, -1 unknown. Column 0 is health."""
     slope, intercepts = _scale_findings(logits[:, 1:], labels[:, 1:])
-    point = _fit_disease(-logits[:, 0], labels[:, 0] == 0, sensitivity, slope, intercepts)
+    point = _fit_disease(
+        -logits[:, 0], labels[:, 0] == 0, sensitivity, slope, intercepts, _MOST_IN_BAND_FOR_FINDINGS
+    )
     if len(intercepts) == 1:
         return dataclasses.replace(
             point,
@@ -40,8 +44,12 @@ def fit_findings(
             finding_thresholds=[point.threshold],
             one_finding=True,
         )
-    chances = expit(slope * logits[:, 1:] + intercepts)
-    thresholds = list(map(_finding_threshold, chances.T, labels[:, 1:].T))
+    log_odds = slope * logits[:, 1:] + intercepts
+    cuts = logit(list(map(_finding_threshold, expit(log_odds).T, labels[:, 1:].T)))
+    # A finding on a clearly negative image makes it uncertain, so few of those may have one.
+    is_negative = expit(point.intercept - point.slope * logits[:, 0]) <= point.uncertain_between[0]
+    excess = (log_odds - cuts).max(axis=1).clip(min=0) * is_negative
+    thresholds = expit(cuts + np.quantile(excess, 1 - _MOST_IN_CONFLICT)).tolist()
     return dataclasses.replace(point, finding_thresholds=thresholds, doubts_unnamed=False)
 
 
@@ -61,13 +69,17 @@ def _fit_disease(
     sensitivity: float | None,
     subtype_slope: float,
     subtype_intercepts: list[float],
+    most_in_band: float | None = None,
 ) -> OperatingPoint:
     binary = np.column_stack([np.zeros_like(log_odds), log_odds])
     slope, (_, intercept) = _scale(binary, diseased.astype(int))
     calibrated = slope * log_odds + intercept
     # With no healthy image to learn from, nearly all of the known ones must come out positive.
     cut = _cut(calibrated, diseased, sensitivity or (_CAUGHT_AT_LEAST if diseased.all() else None))
-    band = _band(np.abs(calibrated - cut), wrong=(calibrated >= cut) != diseased)
+    distance = np.abs(calibrated - cut)
+    band = _band(distance, wrong=(calibrated >= cut) != diseased)
+    if most_in_band:
+        band = min(band, float(np.quantile(distance, most_in_band)))
     return OperatingPoint(
         slope=slope,
         intercept=intercept,

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from keras_pneumonia.evaluation.calibration import fit_classes, scope_margins
+from keras_pneumonia.evaluation.calibration import fit_classes, fit_findings, scope_margins
 
 RANDOM = np.random.default_rng(0)
 ODDS = RANDOM.normal(0, 3, 20_000)
@@ -35,6 +35,23 @@ def test_the_sensitivity_asked_for_is_met_and_not_overshot(wanted):
 def test_perfect_separation_does_not_give_certainty():
     _, score = fitted(np.repeat([-4.0, 4.0], 8), np.repeat([0, 1], 8))
     assert score[[0, -1]] == pytest.approx([0.1, 0.9], abs=1e-3)
+
+
+@given(st.floats(0, 4), st.integers(1, 14))
+def test_few_answers_about_findings_are_uncertain_however_weak_the_network(skill, count):
+    random = np.random.default_rng(0)
+    present = random.random((600, count)) < 0.06
+    labels = np.column_stack([~present.any(axis=1), present]).astype(int)
+    logits = skill * labels + random.normal(size=labels.shape)
+    point = fit_findings(logits, labels, None)
+    score, (low, high) = (
+        expit(point.intercept - point.slope * logits[:, 0]),
+        point.uncertain_between,
+    )
+    chances = expit(point.subtype_slope * logits[:, 1:] + point.subtype_intercepts)
+    has_finding = (chances > point.finding_thresholds).any(axis=1) & (not point.one_finding)
+    uncertain = (low < score) & (score < high) | has_finding & (score < point.threshold)
+    assert low < point.threshold < high and uncertain.mean() <= 0.21
 
 
 def test_scope_widens_for_a_site_but_not_for_a_stray():
