@@ -77,7 +77,7 @@ def test_failed_and_nan_trials_are_the_worst(name, tmp_path):
 def test_trials_that_end_out_of_order(name, tmp_path):
     space = keras_tuner.HyperParameters()
     loss_of(space)
-    options = {"batch": 3} if name in ("surrogate", "sracos", "poss") else {}
+    options = {"batch": 3} if name in ("sracos", "poss") else {}
     objective = keras_tuner.Objective("score", "min")
     oracle = ORACLES[name](objective, 40, seed=1, hyperparameters=space, **options)
     FunctionTuner(oracle, directory=tmp_path)

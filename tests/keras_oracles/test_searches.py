@@ -7,7 +7,6 @@ from keras_oracles.searches.base import Problem
 from keras_oracles.searches.mrfo import AMRFO, MRFO
 from keras_oracles.searches.poss import POSS
 from keras_oracles.searches.sracos import SRACOS, EmbeddedSRACOS
-from keras_oracles.searches.surrogate import Surrogate
 from keras_oracles.searches.wsa import SOAE, WSA
 
 
@@ -29,22 +28,6 @@ def test_each_beats_random_search_on_a_shifted_sphere(kind):
     assert np.median(ours) < np.median(theirs) / (1 if kind is EmbeddedSRACOS else 5)
 
 
-def test_the_surrogate_finds_the_coordinates_that_matter_in_thirty_trials():
-    def function(x):  # a few very bad scores, as from trials that diverge
-        return np.inf if x[0] > 0.9 else (x[0] - 0.3) ** 2 + (x[1] - 0.8) ** 2
-
-    ours = [minimise(Surrogate(Problem(6, 30, seed)), function).best_score for seed in range(7)]
-    draws = np.random.default_rng(0).random((200, 30, 6))
-    assert np.median(ours) < np.median(np.apply_along_axis(function, 2, draws).min(axis=1)) / 4
-
-
-def test_a_surrogates_batch_has_different_points():
-    search = Surrogate(Problem(2, 30), batch=3)
-    while search.spent < 20:
-        search.tell(((search.ask() - 0.3) ** 2).sum(axis=1))
-    assert len(np.unique(search.ask(), axis=0)) == 3
-
-
 @pytest.mark.parametrize(("budget", "population"), [(8, 4), (21, 7), (30, 10), (5000, 10)])
 def test_a_swarm_is_sized_to_its_budget(budget, population):
     assert len(MRFO(Problem(3, budget)).ask()) == population
@@ -52,7 +35,7 @@ def test_a_swarm_is_sized_to_its_budget(budget, population):
 
 
 @given(
-    st.sampled_from([MRFO, AMRFO, WSA, SOAE, SRACOS, EmbeddedSRACOS, POSS, Surrogate]),
+    st.sampled_from([MRFO, AMRFO, WSA, SOAE, SRACOS, EmbeddedSRACOS, POSS]),
     st.integers(1, 4),
     st.lists(st.floats(), min_size=1, max_size=9),
 )

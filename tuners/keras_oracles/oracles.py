@@ -7,7 +7,6 @@ from keras_oracles.searches.base import Problem, Search
 from keras_oracles.searches.mrfo import AMRFO, MRFO
 from keras_oracles.searches.poss import POSS
 from keras_oracles.searches.sracos import SRACOS, EmbeddedSRACOS
-from keras_oracles.searches.surrogate import Surrogate
 from keras_oracles.searches.wsa import SOAE, WSA
 
 
@@ -37,12 +36,7 @@ class POSSOracle(SearchOracle):
     make_search = POSS
 
 
-class SurrogateOracle(SearchOracle):
-    make_search = Surrogate
-
-
 ORACLES: dict[str, type[SearchOracle]] = {
-    "surrogate": SurrogateOracle,
     "mrfo": MRFOOracle,
     "amrfo": AMRFOOracle,
     "wsa": WSAOracle,
