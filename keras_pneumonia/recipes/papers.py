@@ -8,7 +8,7 @@ from keras_pneumonia.recipes.schema import Recipe
 
 
 def from_scratch(model: str, **changes: Any) -> Recipe:
-    """The recipe that these networks did best with, on the harder validation set."""
+    """What suits a small network. ``tools/tune_defaults.py`` found each paper's ``changes``."""
     shared = {"image_size": 96, "epochs": 20, "learning_rate": 1e-3, "scope": scopes.PRETRAINED}
     return Recipe.model_validate({"model": model} | shared | changes)
 
@@ -20,6 +20,7 @@ def as_published(augmentation: dict[str, Any] | None = None, **changes: Any) -> 
         "preprocess": [],
         "standardise": "none",
         "balance": "none",
+        "batch_size": 32,
         "schedule": "constant",
         "weight_decay": 0,
         "label_smoothing": 0,

@@ -10,6 +10,7 @@ from chest_datasets.errors import InputError
 from keras_pneumonia.models import registry
 from keras_pneumonia.models.architectures.mantaray import AddAttention
 from keras_pneumonia.models.heads import DenseHead, SVRHead
+from keras_pneumonia.models.layers import conv, conv_and_pool, pool
 from keras_pneumonia.models.network import build_network, load_pretrained
 from keras_pneumonia.training.svr import fit_svr
 
@@ -36,6 +37,23 @@ def test_parameter_counts(name, classes, count):
 def test_any_size_and_number_of_classes(name, size, classes):
     network = build_network(registry.recipe_for(name, {"image_size": size}), classes)
     assert network(np.zeros((3, size, size, 1))).shape == (3, classes)
+
+
+@pytest.mark.parametrize(
+    ("name", "dropout"), [("plain_cnn", 0.5), ("cnn1", 0), ("zoocnn", 0.44), ("mantaray", 0.3)]
+)
+def test_our_own_defaults_do_not_leak_into_a_papers_recipe(name, dropout):
+    recipe = registry.recipe_for(name, {}, preset="paper")
+    assert (recipe.head.dropout, recipe.batch_size) == (dropout, 32)
+
+
+def test_pooling_before_relu_changes_nothing():
+    x = np.random.default_rng(0).normal(size=(2, 8, 8, 3)).astype("float32")
+    pixels = keras.Input(x.shape[1:])
+    ours = keras.Model(pixels, conv_and_pool(pixels, 5))
+    usual = keras.Model(pixels, pool(conv(5)(pixels)))
+    usual.set_weights(ours.get_weights())
+    np.testing.assert_allclose(ours(x), usual(x), atol=1e-6)
 
 
 def test_only_a_papers_model_has_a_paper_recipe():

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import KerasTensor, layers, ops
 
-from keras_pneumonia.models.layers import conv, pool
+from keras_pneumonia.models.layers import conv, conv_and_pool, pool
 from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.models.spaces import Changes, one_of, real
 from keras_pneumonia.recipes.papers import as_published, from_scratch
@@ -39,7 +39,7 @@ def _attend(x: KerasTensor) -> KerasTensor:
 
 def build(x: KerasTensor, width: int = 32) -> KerasTensor:
     # Pooling each scale before joining them gives the same map, and copies a sixteenth as much.
-    x = layers.Concatenate()([pool(conv(16, kernel)(x), 4) for kernel in (3, 5, 7)])
+    x = layers.Concatenate()([conv_and_pool(x, 16, kernel, 4) for kernel in (3, 5, 7)])
     for stage in range(3):
         x = pool(_attend(conv(width * 2**stage)(x)))
     return x
@@ -59,8 +59,15 @@ def space(hp: Any, recipe: Recipe) -> Changes:
 
 ENTRY = Entry(
     build,
-    from_scratch("mantaray", preprocess=["fuzzy"], head=Head(hidden=64, dropout=0.3, svr=True)),
-    paper=as_published(preprocess=["fuzzy"], head={"svr_gamma": 1}, epochs=25, learning_rate=1e-3),
+    from_scratch(
+        "mantaray",
+        preprocess=["fuzzy"],
+        head=Head(hidden=64, dropout=0.03, svr=True),
+        learning_rate=1.7e-3,
+    ),
+    paper=as_published(
+        preprocess=["fuzzy"], head={"dropout": 0.3, "svr_gamma": 1}, epochs=25, learning_rate=1e-3
+    ),
     space=space,
     oracle="amrfo",
 )

@@ -11,10 +11,12 @@ ENTRY = Entry(
     from_scratch(
         "plain_cnn",
         options={"filters": [32, 64, 128, 256]},
-        head=Head(hidden=128, dropout=0.5, sigmoid=True),
+        head=Head(hidden=128, dropout=0.03, sigmoid=True),
+        learning_rate=1.7e-3,
     ),
     paper=as_published(
         {"shear_degrees": 5, "field_of_view": (0.8, 1.2), "flip": True},
+        head={"dropout": 0.5},
         epochs=25,
         learning_rate=1e-4,
     ),

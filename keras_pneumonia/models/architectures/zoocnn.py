@@ -26,7 +26,7 @@ def space(hp: Any, recipe: Recipe) -> Changes:
         "options": {"filters": filters[:depth], "kernels": kernels[:depth]},
         "head": {
             "hidden": one_of(hp, "dense", [32, 64, 128, 256, 512], recipe.head.hidden),
-            "dropout": real(hp, "dropout", 0.3, 0.7, recipe.head.dropout),
+            "dropout": real(hp, "dropout", 0, 0.7, recipe.head.dropout),
         },
         "learning_rate": real(hp, "learning_rate", 1e-5, 0.1, recipe.learning_rate, log=True),
     }
@@ -43,8 +43,20 @@ def mask(hp: Any, recipe: Recipe) -> Changes:
 
 ENTRY = Entry(
     conv_stack,
-    from_scratch("zoocnn", options={"filters": _FILTERS}, head=Head(hidden=64, dropout=_DROPOUT)),
-    paper=as_published(balance="adasyn", epochs=50, patience=30, learning_rate=1.253981e-4),
+    from_scratch(
+        "zoocnn",
+        options={"filters": _FILTERS},
+        head=Head(hidden=64, dropout=0.06),
+        learning_rate=1.7e-3,
+        batch_size=16,
+    ),
+    paper=as_published(
+        head={"dropout": _DROPOUT},
+        balance="adasyn",
+        epochs=50,
+        patience=30,
+        learning_rate=1.253981e-4,
+    ),
     space=space,
     mask=mask,
 )
