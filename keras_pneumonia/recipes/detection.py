@@ -33,6 +33,8 @@ class Detection(BaseModel):
     """The weight of a loss on each finding's best anchor, which learns from unboxed findings."""
     any_weight: NonNegativeFloat = 0.0
     """The weight of a loss on the score of any disease."""
+    place_weight: NonNegativeFloat = 0.0
+    """The weight of a loss on where a boxed finding is, given that the image has it."""
     mask_unboxed: bool = True
     """A finding that is listed for an image but not boxed is no negative there."""
     boxed_share: float = Field(default=0.65, gt=0, lt=1)

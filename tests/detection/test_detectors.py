@@ -7,7 +7,7 @@ from scipy.special import expit
 from keras_pneumonia.models import registry
 from keras_pneumonia.models.detection.anchors import DecodeBoxes, anchor_boxes, to_offsets
 from keras_pneumonia.models.detection.efficientdet import Fuse
-from keras_pneumonia.models.detection.loss import detection_loss, match
+from keras_pneumonia.models.detection.loss import detection_loss, match, place_loss
 from keras_pneumonia.models.detection.suppression import suppress
 from keras_pneumonia.models.network import build_network
 from keras_pneumonia.pipeline.batches import box_targets, training_batches
@@ -89,6 +89,15 @@ def test_the_loss_by_hand(mask):
     assert float(loss(rows[None], outputs)[0]) == pytest.approx(
         focal / 2 + 50 * huber / 8, rel=1e-4
     )
+
+
+def test_the_place_loss_by_hand():
+    """The first finding lies on two anchors of three, and the second has no box."""
+    matched = tf.constant([[[1.0, 0], [1, 0], [0, 0]]])
+    logits = np.log(np.float32([[[4, 9], [2, 1], [2, 5]]]))
+    expected = -(np.log(4 / 8) + np.log(2 / 8)) / 2
+    for shift in (0, -7):  # whether the image has the finding is another loss's matter
+        assert float(place_loss(matched, logits + shift)[0]) == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("batch", [1, 2])

@@ -11,7 +11,7 @@ from keras_pneumonia.models.detection.efficientdet import Blocks, bifpn, heads
 from keras_pneumonia.models.layers import conv
 from keras_pneumonia.models.registry import Entry
 from keras_pneumonia.recipes import scopes
-from keras_pneumonia.recipes.augmentation import only
+from keras_pneumonia.recipes.augmentation import Augmentation, only
 from keras_pneumonia.recipes.detection import Detection
 from keras_pneumonia.recipes.schema import RESNET_18, Recipe
 
@@ -76,24 +76,26 @@ ENTRY = Entry(
             aspect_ratios=[1.0],
             match_iou=0.3,
             box_weight=10,
-            image_weight=0.5,
+            image_weight=4,
+            place_weight=0.3,
             boxed_share=0.7,
             suppression_iou=0.1,
             voting=True,
         ),
         image_size=192,
-        epochs=12,
+        epochs=6,
         batch_size=16,
         learning_rate=2e-4,
         keep="last",
-        augmentation=only(
-            field_of_view=(0.85, 1.1),
-            stretch=0.05,
-            shift=0.05,
-            degrees=5,
-            flip=True,
-            gamma=0.2,
-            contrast=0.15,
+        augmentation=Augmentation(
+            stretch=0.12,
+            shift=0.06,
+            degrees=8,
+            sharpness=0.6,
+            local_contrast=0.4,
+            gamma=0.35,
+            contrast=0.25,
+            noise=0.02,
         ),
         scope=scopes.PRETRAINED,
     ),

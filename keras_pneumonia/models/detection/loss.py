@@ -28,6 +28,15 @@ def match(rows: tf.Tensor, anchors: np.ndarray, least_iou: float) -> tf.Tensor:
     return tf.one_hot(row, rows.shape[1]) @ rows * tf.cast(is_matched, tf.float32)[..., None]
 
 
+def place_loss(matched: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """Cross-entropy over each image's anchors, summed over the findings that have a box.
+
+    Focal loss mostly learns that a finding is rare. This learns from every box where it lies.
+    """
+    shares = tf.math.divide_no_nan(matched, tf.reduce_sum(matched, axis=1, keepdims=True))
+    return -tf.reduce_sum(shares * tf.nn.log_softmax(logits, axis=1), axis=(1, 2))
+
+
 def detection_loss(settings: Detection, size: int) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
     """A loss for each image, from the rows that ``pipeline.boxes`` describes."""
     anchors = anchor_boxes(settings, size)
@@ -63,6 +72,8 @@ def detection_loss(settings: Detection, size: int) -> Callable[[tf.Tensor, tf.Te
             odds = tf.reduce_logsumexp(tf.reduce_max(logits, 1), 1)
             is_diseased = tf.reduce_max(listed * is_known, axis=1)
             losses += settings.any_weight * keras.ops.binary_crossentropy(is_diseased, odds, True)
+        if settings.place_weight:
+            losses += settings.place_weight * place_loss(findings, logits)
         return losses
 
     return loss
