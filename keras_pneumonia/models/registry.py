@@ -33,6 +33,8 @@ class Entry:
     """Copies the pretrained weights that the recipe names into a trunk."""
     paper: Mapping[str, Any] | None = None
     """The changes that make the recipe its paper's."""
+    for_few_findings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The changes for a small data set with several findings an image."""
     space: spaces.Space = spaces.optimiser
     mask: spaces.Space | None = None
     """Optional layers, one bit each: the space for POSS."""

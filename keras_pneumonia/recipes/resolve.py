@@ -8,11 +8,13 @@ from pydantic import ValidationError
 from chest_datasets.catalog import Catalog
 from chest_datasets.errors import InputError
 from keras_pneumonia.recipes import scopes
+from keras_pneumonia.recipes.detection import Detection
 from keras_pneumonia.recipes.request import RecipeRequest
 from keras_pneumonia.recipes.schema import NetworkRecipe, Recipe
 
 Settings = dict[str, Any]
 
+_MANY_IMAGES = 20_000
 _ABOUT_THE_OLD_DATA = (
     *("teachers", "header_limits", "thin_below_age", "refuse_reason"),
     *("credits", "task", "precision"),
@@ -26,6 +28,8 @@ class HasRecipes(Protocol):
     def recipe(self) -> Recipe: ...
     @property
     def paper(self) -> Mapping[str, Any] | None: ...
+    @property
+    def for_few_findings(self) -> Mapping[str, Any]: ...
 
 
 def resolve(
@@ -50,6 +54,8 @@ def resolve(
         if request.preset != "paper" or entry.paper is None:
             raise InputError(f"{name} has no recipe {request.preset!r}; leave --recipe out")
         base = overlaid(base, entry.paper)
+    if catalog and not parent and _has_few_findings(catalog, overlaid(base, changes)):
+        base = overlaid(base, entry.for_few_findings)
     if parent:
         changes = overlaid(_continuing(parent, entry.recipe), changes)
     if base["weights"] and base["scope"]["weights"] == base["weights"]:
@@ -79,14 +85,23 @@ def overlaid(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Settings:
     return merged
 
 
+def _has_few_findings(catalog: Catalog, settings: Settings) -> bool:
+    """Whether pretrained layers would learn findings from a small data set."""
+    is_tuned = settings["weights"] and not settings["frozen"] and settings["task"] != "binary"
+    return bool(is_tuned and catalog.findings and len(catalog.cases) < _MANY_IMAGES)
+
+
 def _continuing(parent: Mapping[str, Any], usual: Recipe) -> Settings:
     """The parent's networks, for a usual number of epochs at half the usual rate."""
     kept = {key: value for key, value in parent.items() if key not in _ABOUT_THE_OLD_DATA}
     if kept.get("detection"):
-        kept["detection"] = kept["detection"] | {"findings": None, "absent_without": {}}
+        whole = Detection(**kept["detection"]).model_dump()  # later settings were off for it
+        kept["detection"] = whole | {"findings": None, "absent_without": {}}
+    # A head with a high gain goes with a low rate.
+    needs_its_rate = parent.get("head", {}).get("gain", 0) > usual.head.gain
     return kept | {
         "epochs": usual.epochs,
-        "learning_rate": usual.learning_rate / 2,
+        "learning_rate": parent["learning_rate"] if needs_its_rate else usual.learning_rate / 2,
         "scope": parent["scope"] | {"epochs": usual.scope.epochs, "precision": "auto"},
     }
 

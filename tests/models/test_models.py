@@ -9,7 +9,7 @@ from scipy.signal import correlate2d
 from scipy.special import logit
 
 from chest_datasets.errors import InputError
-from helpers import films
+from helpers import films, findings_table, job_for
 from keras_pneumonia.models import answer, pretrained, registry
 from keras_pneumonia.models.decisions import Decision, FindingsDecision
 from keras_pneumonia.models.layers import AreaResize
@@ -19,6 +19,22 @@ from keras_pneumonia.recipes.schema import NetworkRecipe
 from keras_pneumonia.store.operating_point import OperatingPoint
 
 POINT = OperatingPoint(1.0, 0.0, 1.0, [0.0, 0.0], 0.6, [0.55, 0.7], [0.0, 1.0])
+
+
+@pytest.mark.parametrize(
+    ("changes", "rate", "gain"),
+    [
+        ({}, 5e-5, 150),
+        ({"learning_rate": 1e-4}, 1e-4, 150),
+        ({"task": "binary"}, 3e-4, 8),
+        ({"weights": None}, 3e-4, 8),
+        ({"frozen": True}, 3e-4, 8),
+    ],
+    ids=str,
+)
+def test_a_pretrained_trunk_learns_few_findings_slowly(tmp_path, changes, rate, gain):
+    recipe = job_for(findings_table(tmp_path, 8), "swift", changes).recipe
+    assert (recipe.learning_rate, recipe.head.gain) == (rate, gain)
 
 
 @pytest.mark.parametrize("name", ["swift", "tiny", "zoocnn"])

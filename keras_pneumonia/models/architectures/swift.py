@@ -48,5 +48,7 @@ ENTRY = Entry(
         scope=scopes.PRETRAINED,
     ),
     resnet.load_weights,
+    # Rare labels give mostly noise, which at the usual rate wears the features away.
+    for_few_findings={"learning_rate": 5e-5, "head": {"gain": 150}},
     space=space,
 )
