@@ -11,7 +11,8 @@ from keras_pneumonia.workflows.job import Job
 
 _ADULT = "adult"
 # Its stages already know chests, so fewer of them need to learn, and for less long.
-_RECIPE = {"weights": _ADULT, "epochs": 4, "learning_rate": 7e-4, "options": {"frozen_stages": 2}}
+_RECIPE = {"weights": _ADULT, "epochs": 4, "options": {"frozen_stages": 2}}
+_RATE_FACTOR = 7 / 3
 
 
 def from_adult_if_it_suits(job: Job, request: RecipeRequest) -> Job:
@@ -24,4 +25,5 @@ def from_adult_if_it_suits(job: Job, request: RecipeRequest) -> Job:
     held_out = [job.data.column(split, "hash") for split in job.data.sizes if split != "train"]
     if any(near_pairs(np.concatenate(held_out), open_folder(_ADULT).seen())):
         return job
-    return job.on_the_same_data(overlaid(_RECIPE, request.changes))
+    own = _RECIPE | {"learning_rate": round(_RATE_FACTOR * recipe.learning_rate, 6)}
+    return job.with_recipe(job.recipe_with(overlaid(own, request.changes)))

@@ -10,9 +10,10 @@ from chest_datasets.catalog import Catalog
 from chest_datasets.errors import InputError
 from keras_pneumonia.recipes.request import RecipeRequest
 from keras_pneumonia.recipes.resolve import overlaid
-from keras_pneumonia.store.runs import resumable_run
+from keras_pneumonia.store.runs import resumable_run, unfinished
 from keras_pneumonia.store.versions import destination
 from keras_pneumonia.support.console import say
+from keras_pneumonia.workflows.begun import as_first_released
 from keras_pneumonia.workflows.comparing import report, significance
 from keras_pneumonia.workflows.comparing.classical import CLASSICAL
 from keras_pneumonia.workflows.comparing.folds import CrossValidation, make_folds
@@ -37,7 +38,13 @@ def run(
     networks = {name: own for name, own in entries.items() if name not in classical}
     extractor = features or next(iter(networks), default_model(catalog))
     needed = ({extractor: RecipeRequest(extractor)} if classical else {}) | networks
-    jobs = {name: _job(catalog, name, own, shared, options) for name, own in needed.items()}
+    requests = {
+        name: dataclasses.replace(
+            shared, model=own.model, changes=overlaid(shared.changes, own.changes)
+        )
+        for name, own in needed.items()
+    }
+    jobs = {name: _job(catalog, name, request, options) for name, request in requests.items()}
     first = next(iter(jobs.values()))
     if not first.task.one_class_each:
         raise InputError(f"{catalog.source}: has several findings an image; try --task binary")
@@ -47,8 +54,10 @@ def run(
     labels, patients = (first.data.column("train", name) for name in ("label", "patient"))
     parts = make_folds(labels, patients, folds, first.seed)
 
-    identity = first.identity(folds, {name: job.identity() for name, job in jobs.items()})
-    with resumable_run(run_dir, f"compare-{identity}", resume) as checkpoints:
+    earlier = {name: as_first_released(job, requests[name]) for name, job in jobs.items()}
+    if resume and unfinished(run_dir, _run_name(earlier, folds)):
+        jobs = earlier
+    with resumable_run(run_dir, _run_name(jobs, folds), resume) as checkpoints:
         runs = {name: CrossValidation(name, job, parts, checkpoints) for name, job in jobs.items()}
         rows = {name: runs[name].of_network() for name in networks}
         rows |= {name: runs[extractor].of_classical(str(entries[name].model)) for name in classical}
@@ -79,11 +88,13 @@ def run(
     return results
 
 
-def _job(
-    catalog: Catalog, name: str, own: RecipeRequest, shared: RecipeRequest, options: dict[str, Any]
-) -> Job:
-    changes = overlaid(shared.changes, own.changes)
-    recipe = recipe_on(catalog, dataclasses.replace(shared, model=own.model, changes=changes))
+def _run_name(jobs: Mapping[str, Job], folds: int) -> str:
+    identities = {name: job.identity() for name, job in jobs.items()}
+    return f"compare-{next(iter(jobs.values())).identity(folds, identities)}"
+
+
+def _job(catalog: Catalog, name: str, request: RecipeRequest, options: dict[str, Any]) -> Job:
+    recipe = recipe_on(catalog, request)
     if recipe.detection or recipe.teachers or recipe.members > 1:
         raise InputError(f"{name}: compare takes single classifiers, without teachers")
     return Job(catalog, recipe, **options)

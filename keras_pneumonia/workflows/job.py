@@ -140,9 +140,9 @@ class Job:
         entry = dataclasses.replace(registry.lookup(self.recipe.model), recipe=self.recipe)
         return resolve(entry, RecipeRequest(changes=changes))
 
-    def on_the_same_data(self, changes: Mapping[str, Any]) -> "Job":
-        """With changes to the recipe that do not need the data to be prepared again."""
-        changed = dataclasses.replace(self, recipe=self.recipe_with(changes))
+    def with_recipe(self, recipe: Recipe) -> "Job":
+        """For a recipe that does not need the data to be prepared again."""
+        changed = dataclasses.replace(self, recipe=recipe)
         vars(changed)["_data_and_check"] = self._data_and_check
         return changed
 

@@ -32,6 +32,7 @@ from keras_pneumonia.training.tensorboard import curves_to
 from keras_pneumonia.training.validation import Validation
 from keras_pneumonia.workflows.adult_start import from_adult_if_it_suits
 from keras_pneumonia.workflows.assessment import Assessment
+from keras_pneumonia.workflows.begun import as_first_released
 from keras_pneumonia.workflows.describe import describe
 from keras_pneumonia.workflows.fitting import fit_point, score_in_keras
 from keras_pneumonia.workflows.job import Job, recipe_on
@@ -64,10 +65,13 @@ def run(
     refusals = read_refusals(job.refuse, recipe.image_size) if job.refuse else None
     job.say_what_was_found()
     refused = refusals is not None and hashlib.sha256(refusals.images.data).hexdigest()
-    # A run that began from the recipe's own weights goes on as that.
-    is_begun = resume and unfinished(run_dir, f"train-{job.identity(refused)}")
-    if not cluster.from_chief(b"begun" if is_begun else b""):
-        job = from_adult_if_it_suits(job, request)
+
+    def is_begun(job: Job) -> bool:
+        found = resume and unfinished(run_dir, f"train-{job.identity(refused)}")
+        return bool(cluster.from_chief(b"begun" if found else b""))
+
+    begun = filter(is_begun, [job, as_first_released(job, request)])
+    job = next(begun, None) or from_adult_if_it_suits(job, request)
     checkpoints = resumable_run(run_dir, f"train-{job.identity(refused)}", resume)
     with checkpoints if cluster.is_chief else contextlib.nullcontext(Path(run_dir)) as folder:
         start = parent.folder.name if parent else job.recipe.weights or "scratch"

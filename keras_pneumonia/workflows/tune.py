@@ -48,6 +48,7 @@ def run(request: SearchRequest) -> Search:
     catalog = request.data.open(request.recipe.healthy(request.healthy), quiet=is_worker)
 
     # TensorFlow loads only now, so that a mistake in the data is reported at once.
+    from keras_pneumonia.workflows.begun import as_first_released
     from keras_pneumonia.workflows.job import Job, recipe_on
     from keras_pneumonia.workflows.tuning import results
     from keras_pneumonia.workflows.tuning.search import MOST_TRIALS, Tuner, make_oracle, space_for
@@ -62,7 +63,11 @@ def run(request: SearchRequest) -> Search:
         raise InputError("the penalised objective needs one class for each image")
 
     folder = Path(request.out or Path("searches", recipe.model)).expanduser()
-    state = folder / f"v{_FORMAT_VERSION}-{oracle}-{job.identity(goal)}"
+    choices = [
+        (one, folder / f"v{_FORMAT_VERSION}-{oracle}-{one.identity(goal)}")
+        for one in (job, as_first_released(job, request.recipe))
+    ]
+    job, state = next((choice for choice in choices if choice[1].exists()), choices[0])
     (state / "trials").mkdir(parents=True, exist_ok=True)
     library_log.keep_in(state)
     with contextlib.ExitStack() as held:

@@ -1,23 +1,28 @@
 """Every command works on every shipped model, and on all that an earlier release stored."""
 
+import hashlib
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
 from chest_datasets.sources import open_source
-from helpers import QUICK, STORED, box_table, class_folders, findings_table, write
+from helpers import QUICK, STORED, box_table, class_folders, findings_table, job_for, write
 from keras_pneumonia.app import app
 from keras_pneumonia.calibrate import calibrate
 from keras_pneumonia.compare import compare
 from keras_pneumonia.evaluate import evaluate
 from keras_pneumonia.export import export
 from keras_pneumonia.predict import predict
+from keras_pneumonia.recipes.request import RecipeRequest
 from keras_pneumonia.store.folder import SHIPPED, open_folder
 from keras_pneumonia.train import train
 from keras_pneumonia.tune import tune
+from keras_pneumonia.workflows.begun import first_released_recipe
 
 
 def children(request, folder):
@@ -107,6 +112,40 @@ def test_an_unfinished_run_resumes(unfinished):
     outcome = train("folders.zip", config="config.json", resume=True)
     history = open_folder(outcome.model).card.training.history
     assert (len(before), len(history), history[:2]) == (2, 3, before)
+
+
+RECIPES = json.loads((STORED / "recipes.json").read_text())
+"""Checksums of the first release's recipes. Runs and searches are found again by them."""
+
+
+@pytest.mark.parametrize("case", RECIPES)
+def test_work_begun_with_an_earlier_default_is_recognised(case, in_tmp):
+    request = RecipeRequest(*case.split())
+    job = job_for(class_folders(in_tmp, 1), request.model, preset=request.preset)
+    text = first_released_recipe(job, request).model_dump_json(exclude_defaults=True)
+    assert hashlib.sha256(text.encode()).hexdigest()[:12] == RECIPES[case]
+
+
+def test_a_run_with_an_earlier_default_resumes_as_it_began(in_tmp):
+    def interrupt(epoch, logs):
+        raise KeyboardInterrupt
+
+    small = {"image_size": 32, "epochs": 2, "options": {"filters": [4]}}
+    earlier = small | {"learning_rate": 1e-3, "head": {"dropout": 0.5}}
+    stop = keras.callbacks.LambdaCallback(on_epoch_end=interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train("demo", "plain_cnn", config=earlier, quick=True, callbacks=[stop])
+    (begun,) = Path("runs").iterdir()
+    assert train("demo", "plain_cnn", config=small, quick=True, resume=True).model == begun
+
+
+def test_a_search_with_an_earlier_default_goes_on(in_tmp):
+    small = {"image_size": 32, "epochs": 1, "min_epoch_steps": 1, "options": {"filters": [4]}}
+    earlier = small | {"learning_rate": 1e-3, "head": {"dropout": 0.5}}
+    begun, again = (
+        tune("demo", "plain_cnn", config=config, trials=1, timed=0) for config in (earlier, small)
+    )
+    assert again.trials == begun.trials and len(list(in_tmp.glob("searches/*/v1-*"))) == 1
 
 
 def test_an_unfinished_search_resumes(unfinished, in_tmp):
