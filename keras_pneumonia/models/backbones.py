@@ -86,9 +86,10 @@ def baseline_recipe(model: str, weights: str) -> Recipe:
 def timm_baseline(model: str, repository: str) -> Entry:
     architecture = repository.removeprefix("timm/").split(".")[0]
 
-    def build(x: KerasTensor) -> KerasTensor:
+    def build(x: KerasTensor, up_to: str | None = None) -> KerasTensor:
         backbone = timm_backbone(architecture, x.shape[1])
-        return attached(backbone, backbone.output, x, architecture)
+        output = backbone.get_layer(up_to).output if up_to else backbone.output
+        return attached(backbone, output, x, architecture)
 
     return Entry(build, baseline_recipe(model, repository), load_timm)
 

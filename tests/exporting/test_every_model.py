@@ -26,7 +26,10 @@ from keras_pneumonia.training.lesson import Fitted
 SMALL = {"weights": None, "image_size": 32, "batch_size": 6, "precision": "float32"}
 EVERY_STEP = ["bilateral", "diffusion", "wavelet", "fuzzy", "equalise", "bicubic"]
 CASES = {name: (name, "default", {}) for name in registry.names()} | {
-    # Whole, these two take minutes to export. Their later stages repeat the same blocks.
+    # Whole, these take minutes to export. Their later stages repeat the same blocks.
+    "densenet121": ("densenet121", "default", {"options": {"up_to": "stack2_block2_concat"}}),
+    "resnet50": ("resnet50", "default", {"options": {"up_to": "stack1_block1_out"}}),
+    "efficientnet_b0": ("efficientnet_b0", "default", {"options": {"up_to": "block3b_add"}}),
     "efficientnet_b7": ("efficientnet_b7", "default", {"options": {"up_to": "block2b_add"}}),
     "resnet152v2": ("resnet152v2", "default", {"options": {"up_to": "conv3_block2_out"}}),
     # Its third cell is like its second, and the layers of a head are all alike.
