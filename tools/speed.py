@@ -27,6 +27,7 @@ from chest_datasets.images import read_frames
 from chest_datasets.sources import open_source
 from keras_pneumonia.__main__ import COMMANDS
 from keras_pneumonia.predict import predict
+from keras_pneumonia.runtime.predictor import Predictor
 
 DISTINCT = 10
 
@@ -63,6 +64,11 @@ def decode(path: Path) -> None:
     pydicom.dcmread(path).pixel_array if path.suffix == ".dicom" else cv2.imread(path, 0)
 
 
+def one_at_a_time(files: list[Path]) -> float:
+    predictor = Predictor()
+    return seconds(lambda: [predictor.answer_bytes(file.read_bytes(), "") for file in files])
+
+
 def predicting(nih: Path) -> None:
     catalog = open_source(nih)
     films = [next(read_frames(catalog.files.read(c.file))).pixels for c in catalog.cases[:DISTINCT]]
@@ -86,6 +92,9 @@ def predicting(nih: Path) -> None:
                     f"{whole} | {function:.3f} s | {alone:.3f} s |",
                     flush=True,
                 )
+            some = files[:500]
+            gain = one_at_a_time(some) / len(some) / (function / len(files))
+            print(f"| … against one at a time | | | | {gain:.2f} times | |", flush=True)
     table = catalog.files.read("Data_Entry_2017_v2020.csv")
     alone = seconds(lambda: list(csv.reader(io.StringIO(table.decode()))), 3)
     function = seconds(lambda: open_source(nih), 3)
