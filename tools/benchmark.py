@@ -101,7 +101,7 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
             f"TFLite {card.agreement['tflite']['precision']}; {show(card.metrics)}",
             flush=True,
         )
-    if not options.films:
+    if not (options.films or options.no_peer):
         peer_training(options, scratch)
 
 
@@ -206,6 +206,7 @@ def main() -> None:
     first.add_argument("--precision", choices=("auto", "float32"), default="auto")
     first.add_argument("--earlier", type=Path, metavar="DIR", help="time this checkout too")
     first.add_argument("--films", type=int, help="use only so many training films, and no peer")
+    first.add_argument("--no-peer", action="store_true", help="leave PyTorch out")
     first.add_argument("--keep", type=Path, metavar="DIR", help="keep the models here")
     first.set_defaults(benchmark=training)
     second = benchmarks.add_parser("inference")
