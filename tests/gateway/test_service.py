@@ -280,6 +280,8 @@ def test_it_stops_when_told_to_while_clients_come_and_go(tmp_path, sign):
             while True:
                 answered.append(gateway.request("GET", "/health"))
 
+    # A shell's background job ignores SIGINT, and the gateway would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     answered = []
     with ThreadPoolExecutor(4) as clients, Gateway(tmp_path / "state") as gateway:
         for _ in range(4):
