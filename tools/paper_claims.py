@@ -5,14 +5,13 @@ import time
 
 import keras
 
+from benchmark import show
 from chest_datasets.sources import open_source
 from keras_pneumonia.recipes.request import RecipeRequest
-from keras_pneumonia.reporting.pages import show_interval, show_value
 from keras_pneumonia.store.runs import DEFAULT_RUN_DIR
 from keras_pneumonia.workflows.train import run
 
 MODELS = ("plain_cnn", "cnn1", "zoocnn", "squeezevix", "mantaray")
-FIGURES = ("accuracy", "auc", "class_accuracy")
 
 
 class TimeLimit(keras.callbacks.Callback):
@@ -55,12 +54,8 @@ def main() -> None:
                 callbacks=[limit],
                 test=options.test,
             ).metrics
-            cells = [
-                f"{show_value(metrics[key], key)} ({show_interval(metrics[key], key)})"
-                for key in FIGURES
-            ]
             ran = f"{limit.epochs} epochs, {limit.seconds / 60:.0f} min"
-            print(f"| `{model}` | {recipe} | {ran} |", " | ".join(cells), "|", flush=True)
+            print(f"{model}, {recipe}: {ran}; {show(metrics)}", flush=True)
 
 
 if __name__ == "__main__":

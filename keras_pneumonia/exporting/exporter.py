@@ -25,7 +25,7 @@ _LARGEST_FLOAT_GAP = 1e-3
 _MOST_IMAGES = 1000
 _MOST_PIXELS = _MOST_IMAGES * 256**2
 _OUTLIERS = 15
-_IMAGES_FOR_FLOATS = 200
+_FOR_FLOATS = slice(-200 - _OUTLIERS, None)
 """A float export rounds nothing, so a fault in it shows on any image."""
 
 
@@ -43,19 +43,18 @@ class Exporter:
         if card.scope.ages:  # the finder sees much that is no chest
             self._samples = np.concatenate([self._samples, make_outliers(images, 30, seed=1)[0]])
         self._expected = batched(unblanked(model))(self._images)
-        self._few = slice(-_IMAGES_FOR_FLOATS - _OUTLIERS, None)
 
     def saved_model(self, folder: Path) -> Agreement:
         """``folder`` already holds the TFLite file, whose checksum names the model."""
         named = dataclasses.replace(self._contract, sha256=checksum(folder / TFLITE))
         saved_model.write(self._model, folder, named)
-        found = saved_model.run(folder, self._images[self._few, ..., None], RAW_SIGNATURE)
+        found = saved_model.run(folder, self._images[_FOR_FLOATS, ..., None], RAW_SIGNATURE)
         files = [folder / "saved_model.pb", *folder.glob("variables/*")]
         return self._exact("the SavedModel", found, files)
 
     def onnx(self, folder: Path) -> Agreement:
         onnx.write(self._model, folder / ONNX)
-        found = raw_outputs(onnx.run(folder / ONNX, self._images[self._few]))
+        found = raw_outputs(onnx.run(folder / ONNX, self._images[_FOR_FLOATS]))
         return self._exact("the ONNX file", found, [folder / ONNX])
 
     def tflite(
@@ -86,7 +85,7 @@ class Exporter:
         return kept | {"other_precisions": others}
 
     def _exact(self, name: str, found: Outputs, files: list[Path]) -> Agreement:
-        expected = {key: values[self._few] for key, values in self._expected.items()}
+        expected = {key: values[_FOR_FLOATS] for key, values in self._expected.items()}
         agreement = compare(expected, found, self._card)
         gap = agreement["largest_score_gap"]
         if agreement["decisions"] < LEAST_AGREEMENT or gap > _LARGEST_FLOAT_GAP:

@@ -9,6 +9,7 @@ from keras_pneumonia.pipeline.augment import augment
 from keras_pneumonia.pipeline.boxes import moved
 from keras_pneumonia.pipeline.framing import trim_boxes, without_frame
 from keras_pneumonia.recipes.augmentation import Augmentation
+from keras_pneumonia.support.tensors import accelerators
 
 _SHUFFLE_BUFFER = 4096
 
@@ -70,7 +71,7 @@ def training_batches(
         )
 
     batches = tf.data.Dataset.from_tensor_slices(list(map(epoch, seeds))).flat_map(lambda one: one)
-    if tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("TPU"):
+    if accelerators():
         return batches.map(finish, tf.data.AUTOTUNE, deterministic=True).prefetch(tf.data.AUTOTUNE)
     # With these on, about every second epoch on a CPU ran the whole training step on one core.
     options = tf.data.Options()

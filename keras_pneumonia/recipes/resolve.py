@@ -95,7 +95,7 @@ def _continuing(parent: Mapping[str, Any], usual: Recipe) -> Settings:
     """The parent's networks, for a usual number of epochs at half the usual rate."""
     kept = {key: value for key, value in parent.items() if key not in _ABOUT_THE_OLD_DATA}
     if kept.get("detection"):
-        whole = Detection(**kept["detection"]).model_dump()  # later settings were off for it
+        whole = Detection().model_dump() | kept["detection"]  # later settings were off for it
         kept["detection"] = whole | {"findings": None, "absent_without": {}}
     # A head with a high gain goes with a low rate.
     needs_its_rate = parent.get("head", {}).get("gain", 0) > usual.head.gain

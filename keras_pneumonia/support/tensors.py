@@ -1,8 +1,9 @@
-"""What the layers of several packages share. Each form here survives all three exports."""
+"""TensorFlow helpers that packages share. Each tensor form here survives all three exports."""
 
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 register = keras.saving.register_keras_serializable("keras_pneumonia")
@@ -28,3 +29,8 @@ def resample(x: Any, weights: Any) -> Any:
     for _ in range(2):
         x = ops.transpose(ops.matmul(x, ops.convert_to_tensor(weights.T)), (0, 2, 1))
     return x
+
+
+def accelerators() -> list[str]:
+    """The kinds that TensorFlow can use here, the preferred one first."""
+    return [kind for kind in ("TPU", "GPU") if tf.config.list_logical_devices(kind)]

@@ -34,7 +34,7 @@ def _convolve(usual: Callable[..., tf.Tensor], x: tf.Tensor, kernel: Any) -> tf.
 
 @tf.custom_gradient
 def convolve_small_map(x: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Gradients]:
-    """In bfloat16, oneDNN takes two to three times as long for the kernel's gradient."""
+    """In bfloat16, oneDNN is slower at the kernel's gradient than one matrix product."""
 
     def gradients(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         _, rows, columns, channels = x.shape

@@ -20,6 +20,7 @@ from keras_pneumonia.models.running import batched, network_runner
 from keras_pneumonia.pipeline.batches import training_batches
 from keras_pneumonia.recipes.schema import NetworkRecipe
 from keras_pneumonia.support.keras_internals import FusedAdamW
+from keras_pneumonia.support.tensors import accelerators
 from keras_pneumonia.training import adaptive_dropout, checkpoints, schedules, svr
 from keras_pneumonia.training.checkpoints import History, Progress
 from keras_pneumonia.training.cpu_gradients import use_faster_gradients
@@ -164,7 +165,7 @@ def compiled(
         images = next(lesson.examples.batch(_IMAGES_FOR_STATISTICS).as_numpy_iterator())[0]
         grey = network_runner(networks.up_to(network, STANDARDISE))(images[..., 0])
         network.get_layer(STANDARDISE).set_weights([grey.mean(), grey.std() + 1e-3])
-    if not tf.config.list_logical_devices("GPU") + tf.config.list_logical_devices("TPU"):
+    if not accelerators():
         use_faster_gradients(network)
     loss = lesson.loss(recipe)
     with cluster.scope():

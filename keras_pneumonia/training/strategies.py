@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from chest_datasets.errors import InputError
 from keras_pneumonia.support.keras_internals import repair_fit_for_workers
+from keras_pneumonia.support.tensors import accelerators
 from keras_pneumonia.training.precision import best_policy
 
 Shard = tuple[int, int]
@@ -27,7 +28,7 @@ class Cluster:
         return self.strategy.num_replicas_in_sync if self.strategy else 1
 
     def __str__(self) -> str:
-        kinds = [kind for kind in ("TPU", "GPU") if tf.config.list_logical_devices(kind)]
+        kinds = accelerators()
         return f"{self.replicas} device(s): {kinds[0] if kinds else 'CPU, as no GPU was found'}"
 
     @property
